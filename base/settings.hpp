@@ -1,0 +1,57 @@
+// Environment settings as people type them: any letter case, stray spaces, empty for unset.
+#pragma once
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace rill::base {
+
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n\v\f";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+inline std::string lowered(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return result;
+}
+
+/// The variable's text without surrounding space. Empty if it is unset.
+inline std::string_view setting(const char* name) {
+  const char* text = std::getenv(name);
+  return trimmed(text ? text : "");
+}
+
+/// False unless all of `text` is a decimal number.
+inline bool parse_number(std::string_view text, unsigned& value) {
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  return error == std::errc{} && stop == end;
+}
+
+/// Throws std::invalid_argument, naming the variable, for anything but a number in range.
+inline unsigned number_setting(const char* name, unsigned fallback, unsigned least, unsigned most) {
+  const std::string_view text = setting(name);
+  unsigned value = fallback;
+  if (text.empty() || (parse_number(text, value) && value >= least && value <= most)) return value;
+  throw std::invalid_argument(std::string(name) + " is '" + std::string(text) +
+                              "' but must be a whole number from " + std::to_string(least) +
+                              " to " + std::to_string(most));
+}
+
+/// How many CPUs the calling thread's affinity allows.
+inline unsigned usable_cpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+}  // namespace rill::base
