@@ -17,6 +17,7 @@ struct NullOrderMember {
   std::atomic<uint64_t> current{0};  // the epoch while listed and up to date, else 0
   std::atomic<uint64_t> awaited{1};  // the last epoch that it has waited for
   std::atomic<bool> listed{false};
+  bool suspended = false;  // guarded by the list's lock
   base::Link<NullOrderMember> link;
 };
 
@@ -33,6 +34,7 @@ struct NullOrderMember {
 ///
 /// `Driver` has `int record(void* event, void* stream)` and `int wait(void* stream, void* event)`,
 /// which return 0 or an error. The first error is returned, and the step can be tried again.
+/// If it also has `bool idle(void* stream)`, the hub does not wait for members that have finished.
 template <class Driver>
 class NullOrder {
  public:
@@ -108,7 +110,35 @@ class NullOrder {
     ungathered_.fetch_sub(1);
   }
 
+  /// Like `forget`, and the member stays off the list until `resume`, so nothing is recorded on it.
+  /// `before_work` still makes it wait.
+  void suspend(Member& member) {
+    set_suspended(member, true);
+    forget(member);
+  }
+
+  void resume(Member& member) { set_suspended(member, false); }
+
+  bool is_suspended(const Member& member) {
+    const std::lock_guard lock(list_lock_);
+    return member.suspended;
+  }
+
+  /// Whether there is published null work that the member has not waited for.
+  bool is_behind(const Member& member) const { return member.awaited.load() < epoch_.load(); }
+
  private:
+  void set_suspended(Member& member, bool suspended) {
+    const std::lock_guard lock(list_lock_);
+    member.suspended = suspended;
+    member.current.store(0);
+  }
+
+  bool idle(void* stream) {
+    if constexpr (requires { driver_.idle(stream); }) return driver_.idle(stream);
+    return false;
+  }
+
   int order(void* first, void* event, void* second) {
     const int error = driver_.record(event, first);
     return error ? error : driver_.wait(second, event);
@@ -134,7 +164,7 @@ class NullOrder {
   }
 
   void enlist(Member& member) {
-    if (member.listed.load()) return;
+    if (member.listed.load() || member.suspended) return;
     used_.push_back(member);
     ungathered_.fetch_add(1);
     member.listed.store(true);
@@ -151,12 +181,15 @@ class NullOrder {
   }
 
   int gather_one(Member* chosen) {
-    // The epoch's event goes first: it must not come to include work that followed the epoch.
-    if (const int error = record_epoch(epoch_.load())) return error;
     Member& member = delist(chosen);
-    const int error = order(member.stream, handles_.member_event, handles_.hub);
-    if (error) after_work(member);
-    gathered_.fetch_add(1);
+    int error = 0;
+    if (!idle(member.stream)) {
+      // The epoch's event goes first: it must not come to include work that followed the epoch.
+      error = record_epoch(epoch_.load());
+      if (!error) error = order(member.stream, handles_.member_event, handles_.hub);
+      if (error) after_work(member);
+      gathered_.fetch_add(1);
+    }
     ungathered_.fetch_sub(1);  // last, so that no other null operation skips a wait still to come
     return error;
   }
