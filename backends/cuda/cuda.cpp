@@ -1,0 +1,401 @@
+// The backend table over the CUDA driver API.
+#include <new>
+
+#include "backends/backend.hpp"
+#include "backends/cuda/driver.hpp"
+#include "base/immortal.hpp"
+
+namespace rill::backends::cu {
+namespace {
+
+Driver api;
+
+struct Context {
+  int device;
+  Handle handle;
+  unsigned long long id;  // changes when the primary context is reset
+};
+
+Context& of(void* context) { return *static_cast<Context*>(context); }
+Address address(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+
+template <class Function, class... Arguments>
+[[gnu::noinline]] int in_context(void* context, Function function, Arguments... arguments) {
+  if (const int code = api.cuCtxPushCurrent(of(context).handle)) return code;
+  const int code = function(arguments...);
+  Handle popped = nullptr;
+  api.cuCtxPopCurrent(&popped);
+  return code;
+}
+
+// An explicit stream brings its own context. The three special handles mean the current one.
+template <class Function, class... Arguments>
+int on_stream(void* context, void* stream, Function function, Arguments... arguments) {
+  if (address(stream) > address(RILL_PER_THREAD_STREAM)) [[likely]]
+    return function(arguments...);
+  return in_context(context, function, arguments...);
+}
+
+int answer(int code, int* ready) {
+  *ready = code == 0;
+  return code == kNotReady ? 0 : code;
+}
+
+void load(void*, rill_driver_info* info) {
+  struct Loaded {
+    VendorLibrary library;
+    int devices = load_driver(library, api);
+  };
+  const Loaded& loaded = base::immortal<Loaded>();
+  loaded.library.describe(*info);
+  info->devices = loaded.devices;
+  info->capabilities = RILL_CAPABILITY_MODULES;
+  if (api.cuUserObjectCreate && api.cuUserObjectRelease && api.cuGraphRetainUserObject)
+    info->capabilities |= RILL_CAPABILITY_GRAPH_OWNERSHIP;
+  info->queue_depth = 48;  // driver 580 blocks at the 57th pair
+}
+
+int describe(void*, int ordinal, rill_device_info* info) {
+  int device = 0;
+  size_t memory = 0;
+  int code = api.cuDeviceGet(&device, ordinal);
+  if (!code) code = api.cuDeviceGetName(info->name, sizeof info->name, device);
+  if (!code) code = api.cuDeviceGetUuid(info->uuid, device);
+  if (!code) code = api.cuDeviceGetPCIBusId(info->pci_id, sizeof info->pci_id, device);
+  if (!code) code = api.cuDeviceTotalMem(&memory, device);
+  if (!code) code = api.cuDeviceGetAttribute(&info->multiprocessors, kMultiprocessors, device);
+  if (!code) code = api.cuDeviceGetAttribute(&info->compute_major, kComputeMajor, device);
+  if (!code) code = api.cuDeviceGetAttribute(&info->compute_minor, kComputeMinor, device);
+  info->memory = memory;
+  return code;
+}
+
+int open(void*, int ordinal, void** context) {
+  Context opened{};
+  int code = api.cuDeviceGet(&opened.device, ordinal);
+  if (!code) code = api.cuDevicePrimaryCtxRetain(&opened.handle, opened.device);
+  if (!code && api.cuCtxGetId) code = api.cuCtxGetId(opened.handle, &opened.id);
+  if (code) return code;
+  *context = new (std::nothrow) Context(opened);
+  return *context ? 0 : kOutOfMemory;
+}
+
+int check_context(void* context) {
+  unsigned flags = 0;
+  int active = 0;
+  unsigned long long id = of(context).id;
+  int code = api.cuDevicePrimaryCtxGetState(of(context).device, &flags, &active);
+  if (!code && active && api.cuCtxGetId) code = api.cuCtxGetId(of(context).handle, &id);
+  if (code) return code;
+  return active && id == of(context).id ? 0 : kContextDestroyed;
+}
+
+rill_status explain(void*, int code, const char** text) {
+  api.cuGetErrorName(code, text);
+  if (code >= kHardwareStack && code <= kLaunchFailed) return RILL_ERROR_DEVICE_FAULT;
+  if (code >= kCaptureUnsupported && code <= kCaptureWrongThread) return RILL_ERROR_CAPTURE;
+  switch (code) {
+    case kInvalidValue:
+    case kLaunchOutOfResources: return RILL_ERROR_INVALID_ARGUMENT;
+    case kInvalidHandle: return RILL_ERROR_INVALID_HANDLE;
+    case kIllegalState:
+    case kNotReady: return RILL_ERROR_INVALID_STATE;
+    case kOutOfMemory: return RILL_ERROR_OUT_OF_MEMORY;
+    case kInvalidImage:
+    case kNoBinaryForGpu:
+    case kInvalidPtx:
+    case kUnsupportedPtx:
+    case kInvalidSource: return RILL_ERROR_INVALID_MODULE;
+    case kNotFound: return RILL_ERROR_NOT_FOUND;
+    case kPeerAccessUnsupported:
+    case kNotSupported: return RILL_ERROR_UNSUPPORTED;
+    case kEccUncorrectable:
+    case kNvlinkUncorrectable:
+    case kContained:
+    case kIllegalAddress:
+    case kLaunchTimeout:
+    case kAssert:
+    case kTensorMemoryLeak: return RILL_ERROR_DEVICE_FAULT;
+    case kDeinitialized:
+    case kContextDestroyed: return RILL_ERROR_CONTEXT_LOST;
+    default: return RILL_ERROR_DRIVER;
+  }
+}
+
+int allocate(void* context, rill_memory_kind kind, size_t bytes, void** pointer) {
+  if (kind == RILL_MEMORY_PINNED)
+    return in_context(context, api.cuMemHostAlloc, pointer, bytes, kHostPortable);
+  Address memory = 0;
+  const int code = in_context(context, api.cuMemAlloc, &memory, bytes);
+  *pointer = reinterpret_cast<void*>(memory);
+  return code;
+}
+
+int describe_pointer(void* context, const void* pointer, rill_pointer_info* info) {
+  unsigned type = 0, managed = 0;
+  Address start = 0;
+  size_t size = 0;
+  int wanted[] = {kPointerMemoryType, kPointerIsManaged, kPointerOrdinal, kPointerRangeStart,
+                  kPointerRangeSize};
+  void* answers[] = {&type, &managed, &info->ordinal, &start, &size};
+  const int code =
+      in_context(context, api.cuPointerGetAttributes, 5, wanted, answers, address(pointer));
+  if (type == 0)
+    info->kind = RILL_MEMORY_ORDINARY;
+  else if (managed)
+    info->kind = RILL_MEMORY_MANAGED;
+  else
+    info->kind = type == kMemoryHost ? RILL_MEMORY_PINNED : RILL_MEMORY_DEVICE;
+  if (type != 0 && address(pointer) - start < size)
+    info->remaining = start + size - address(pointer);
+  return code;
+}
+
+int copy(void* context, void* stream, const rill_copy_region* region) {
+  if (region->rows == 1)
+    return on_stream(context, stream, api.cuMemcpyAsync, address(region->to), address(region->from),
+                     region->row_bytes, stream);
+  const auto side = [](const void* pointer, size_t pitch) {
+    return Copy2D::Side{.memory_type = kMemoryUnified, .device = address(pointer), .pitch = pitch};
+  };
+  const Copy2D copy{side(region->from, region->from_pitch), side(region->to, region->to_pitch),
+                    region->row_bytes, region->rows};
+  return in_context(context, api.cuMemcpy2DAsync, &copy, stream);
+}
+
+int fill(void* context, void* stream, void* to, uint32_t value, size_t width, size_t count) {
+  const auto with = [&](auto set) {
+    return on_stream(context, stream, set, address(to), value, count, stream);
+  };
+  if (width == 1) return with(api.cuMemsetD8Async);
+  return width == 2 ? with(api.cuMemsetD16Async) : with(api.cuMemsetD32Async);
+}
+
+int launch(void* context, void* stream, void* kernel, const rill_launch_shape* shape,
+           void* const* arguments, const size_t*, size_t) {
+  // A kernel has to opt in to more than 48 KiB of shared memory.
+  if (shape->shared_bytes > 48 << 10) [[unlikely]] {
+    if (const int code = in_context(context, api.cuFuncSetAttribute, kernel, kMaxDynamicShared,
+                                    shape->shared_bytes))
+      return code;
+  }
+  return on_stream(context, stream, api.cuLaunchKernel, kernel, shape->grid[0], shape->grid[1],
+                   shape->grid[2], shape->block[0], shape->block[1], shape->block[2],
+                   shape->shared_bytes, stream, const_cast<void**>(arguments), nullptr);
+}
+
+int kernel_argument(void* context, void* kernel, size_t index, size_t* bytes) {
+  *bytes = SIZE_MAX;
+  if (!api.cuFuncGetParamInfo) return 0;
+  size_t offset = 0;
+  const int code = in_context(context, api.cuFuncGetParamInfo, kernel, index, &offset, bytes);
+  if (code == kInvalidValue) *bytes = 0;
+  return code == kInvalidValue ? 0 : code;
+}
+
+constexpr int kModes[] = {kCaptureThreadLocal, kCaptureGlobal, kCaptureRelaxed};
+
+int exchange_capture_mode(void*, rill_capture_mode* mode) {
+  int native = kModes[*mode];
+  const int code = api.cuThreadExchangeStreamCaptureMode(&native);
+  *mode = static_cast<rill_capture_mode>(kModes[native]);  // the table is its own inverse
+  return code;
+}
+
+int capture_info(void* context, void* stream, rill_capture_status* status, uint64_t* id,
+                 void** graph) {
+  int native = 0;
+  int code = on_stream(context, stream, api.cuStreamIsCapturing, stream, &native);
+  if (native == 0 && code == 0) [[likely]] {
+    *status = RILL_CAPTURE_NONE;
+    return 0;
+  }
+  if (native == kCaptureActive && code == 0)
+    code = in_context(context, api.cuStreamGetCaptureInfo, stream, &native, id, graph, nullptr,
+                      nullptr);
+  *status = code == kCaptureImplicit ? RILL_CAPTURE_INVALIDATED
+                                     : static_cast<rill_capture_status>(native);
+  return code == kCaptureImplicit ? 0 : code;
+}
+
+int capture_graph(void* context, void* stream, void* child) {
+  return in_context(context, [&] {
+    int status = 0;
+    Handle graph = nullptr, node = nullptr;
+    const Handle* after = nullptr;
+    size_t count = 0;
+    int code = api.cuStreamGetCaptureInfo(stream, &status, nullptr, &graph, &after, &count);
+    if (!code && status != kCaptureActive) code = kCaptureUnsupported;
+    if (!code) code = api.cuGraphAddChildGraphNode(&node, graph, after, count, child);
+    return code ? code : api.cuStreamUpdateCaptureDependencies(stream, &node, 1, kSetDependencies);
+  });
+}
+
+int executable_update(void* context, void* executable, void* graph, int* updated) {
+  if (!api.cuGraphExecUpdate) return 0;
+  Handle node = nullptr;
+  int why = 0;
+  const int code = in_context(context, api.cuGraphExecUpdate, executable, graph, &node, &why);
+  *updated = code == 0;
+  return code == kUpdateFailure ? 0 : code;
+}
+
+int graph_retain(void* context, void* graph, rill_callback release, void* user) {
+  // A user object always runs its destructor, but `release` must not run after a failure.
+  struct Claim {
+    rill_callback release;
+    void* user;
+  };
+  auto* claim = new (std::nothrow) Claim{nullptr, user};
+  if (!claim) return kOutOfMemory;
+  const HostFunction destroy = [](void* pointer) {
+    const auto* dead = static_cast<Claim*>(pointer);
+    if (dead->release) dead->release(dead->user);
+    delete dead;
+  };
+  Handle object = nullptr;
+  int code =
+      in_context(context, api.cuUserObjectCreate, &object, claim, destroy, 1, kNoDestructorSync);
+  if (code) {
+    delete claim;
+    return code;
+  }
+  code = in_context(context, api.cuGraphRetainUserObject, graph, object, 1, 0);
+  if (!code) claim->release = release;
+  api.cuUserObjectRelease(object, 1);
+  return code;
+}
+
+constexpr rill_backend kTable{
+    .size = sizeof(rill_backend),
+    .name = "cuda",
+    .load = load,
+    .describe = describe,
+    .open = open,
+    .explain = explain,
+    .free_memory =
+        [](void* context, size_t* bytes) {
+          size_t total = 0;
+          return in_context(context, api.cuMemGetInfo, bytes, &total);
+        },
+    .allocate = allocate,
+    .deallocate =
+        [](void* context, rill_memory_kind kind, void* pointer) {
+          return kind == RILL_MEMORY_PINNED ? in_context(context, api.cuMemFreeHost, pointer)
+                                            : in_context(context, api.cuMemFree, address(pointer));
+        },
+    .describe_pointer = describe_pointer,
+    .stream_create =
+        [](void* context, int blocking, int priority, void** stream) {
+          // Lower numbers run sooner, and the driver clamps them.
+          return in_context(context, api.cuStreamCreateWithPriority, stream,
+                            blocking ? 0 : kNonBlocking, -priority);
+        },
+    .stream_destroy = [](void* context,
+                         void* stream) { return in_context(context, api.cuStreamDestroy, stream); },
+    .stream_query =
+        [](void* context, void* stream, int* ready) {
+          return answer(on_stream(context, stream, api.cuStreamQuery, stream), ready);
+        },
+    .event_create =
+        [](void* context, int timed, void** event) {
+          return in_context(context, api.cuEventCreate, event, timed ? 0 : kDisableTiming);
+        },
+    .event_destroy = [](void* context,
+                        void* event) { return in_context(context, api.cuEventDestroy, event); },
+    .record =
+        [](void* context, void* event, void* stream) {
+          return on_stream(context, stream, api.cuEventRecord, event, stream);
+        },
+    .wait =
+        [](void* context, void* stream, void* event) {
+          return on_stream(context, stream, api.cuStreamWaitEvent, stream, event, 0);
+        },
+    .event_query = [](void*, void* event,
+                      int* ready) { return answer(api.cuEventQuery(event), ready); },
+    .elapsed =
+        [](void*, void* start, void* stop, int64_t* nanoseconds) {
+          float milliseconds = 0;
+          const int code = api.cuEventElapsedTime(&milliseconds, start, stop);
+          *nanoseconds = static_cast<int64_t>(milliseconds * 1e6);
+          return code;
+        },
+    .copy = copy,
+    .fill = fill,
+    .call =
+        [](void* context, void* stream, rill_callback function, void* user) {
+          return on_stream(context, stream, api.cuLaunchHostFunc, stream, function, user);
+        },
+    .launch = launch,
+    .native_context =
+        [](void* context, void** native) {
+          *native = of(context).handle;
+          return 0;
+        },
+    .enter = [](void* context, void**) { return api.cuCtxPushCurrent(of(context).handle); },
+    .leave = [](void*, void* popped) { return api.cuCtxPopCurrent(&popped); },
+    .check_context = check_context,
+    .can_access =
+        [](void* context, void* peer, int* can) {
+          return api.cuDeviceCanAccessPeer(can, of(context).device, of(peer).device);
+        },
+    .enable_access =
+        [](void* context, void* peer) {
+          const int code = in_context(context, api.cuCtxEnablePeerAccess, of(peer).handle, 0);
+          return code == kPeerAlreadyEnabled ? 0 : code;
+        },
+    .owns_stream =
+        [](void* context, void* stream, int* owns) {
+          Handle owner = nullptr;
+          const int code = api.cuStreamGetCtx(stream, &owner);
+          *owns = owner == of(context).handle;
+          return code;
+        },
+    .module_load =
+        [](void* context, const void* image, size_t, void** module) {
+          return in_context(context, api.cuModuleLoadData, module, image);
+        },
+    .module_unload = [](void* context,
+                        void* module) { return in_context(context, api.cuModuleUnload, module); },
+    .module_kernel =
+        [](void* context, void* module, const char* name, void** kernel) {
+          return in_context(context, api.cuModuleGetFunction, kernel, module, name);
+        },
+    .kernel_argument = kernel_argument,
+    .capture_begin =
+        [](void* context, void* stream, rill_capture_mode mode) {
+          return in_context(context, api.cuStreamBeginCapture, stream, kModes[mode]);
+        },
+    .capture_end =
+        [](void* context, void* stream, void** graph) {
+          return in_context(context, api.cuStreamEndCapture, stream, graph);
+        },
+    .capture_info = capture_info,
+    .capture_graph = capture_graph,
+    .graph_clone = [](void* context, void* graph,
+                      void** clone) { return in_context(context, api.cuGraphClone, clone, graph); },
+    .graph_destroy = [](void* context,
+                        void* graph) { return in_context(context, api.cuGraphDestroy, graph); },
+    .graph_nodes = [](void*, void* graph,
+                      size_t* count) { return api.cuGraphGetNodes(graph, nullptr, count); },
+    .graph_instantiate =
+        [](void* context, void* graph, void** executable) {
+          return in_context(context, api.cuGraphInstantiateWithFlags, executable, graph, 0);
+        },
+    .executable_launch =
+        [](void* context, void* executable, void* stream) {
+          return on_stream(context, stream, api.cuGraphLaunch, executable, stream);
+        },
+    .executable_destroy =
+        [](void* context, void* executable) {
+          return in_context(context, api.cuGraphExecDestroy, executable);
+        },
+    .executable_update = executable_update,
+    .graph_retain = graph_retain,
+    .exchange_capture_mode = exchange_capture_mode,
+};
+
+}  // namespace
+}  // namespace rill::backends::cu
+
+const rill_backend& rill::backends::cuda() { return cu::kTable; }

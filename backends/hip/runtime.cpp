@@ -1,0 +1,99 @@
+#include "backends/hip/runtime.hpp"
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include "base/immortal.hpp"
+#include "base/settings.hpp"
+
+namespace rill::backends::rocm {
+
+Runtime api;
+
+namespace {
+
+constexpr int version_of(int major, int minor, int patch = 0) {
+  return major * 10'000'000 + minor * 100'000 + patch;
+}
+
+// ROCm 6.3.2 and 6.3.3 report 6.3.42134; 6.3.0 and 6.3.1 report less.
+constexpr int kSoundUserObjects = version_of(6, 3, 42134);
+
+void find_symbols(VendorLibrary& library) {
+  // With rill's drop-in in the process, calls go through it, so both keep one null-stream order.
+  auto* look_up = reinterpret_cast<decltype(&dlsym)>(dlsym(RTLD_DEFAULT, "rill_dropin_symbol"));
+  const auto find = [&]<class Function>(Function*& slot, const char* name) {
+    slot = reinterpret_cast<Function*>((look_up ? look_up : dlsym)(library.handle(), name));
+    return slot != nullptr;
+  };
+#define RILL_FIND(name, parameters) find(api.name, #name);
+#define RILL_REQUIRE(name, parameters)           \
+  if (!find(api.name, #name) && library.ready()) \
+    library.set_broken("lacks " #name "; rill needs HIP 5.2 or later");
+  RILL_HIP_REQUIRED(RILL_REQUIRE)
+  RILL_REQUIRE(hipGetErrorName, ())
+  RILL_HIP_OPTIONAL(RILL_FIND)
+}
+
+// hipGraphExecUpdate does not pass a graph's user objects on to the executable (seen on 6.3.3), so
+// they can die while it still runs. Only the program can know that it never makes that call.
+bool user_objects_trusted(int version) {
+  const std::string choice = base::lowered(base::setting("RILL_HIP_USER_OBJECTS"));
+  if (!choice.empty() && choice != "trust" && choice != "ignore")
+    throw std::invalid_argument("RILL_HIP_USER_OBJECTS is '" + choice +
+                                "' but must be 'trust' or 'ignore'");
+  return choice == "trust" && version >= kSoundUserObjects && api.hipUserObjectCreate &&
+         api.hipGraphRetainUserObject;
+}
+
+struct Loaded {
+  VendorLibrary library;
+  int version = 0;
+  int devices = 0;
+
+  Loaded() {
+    const std::string_view root = base::setting("ROCM_PATH");
+    if (!library.open(
+            {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"},
+            {std::string(root.empty() ? "/opt/rocm" : root) + "/lib"}))
+      return;
+    find_symbols(library);
+    if (!library.ready()) return;
+
+    const int code = api.hipGetDeviceCount(&devices);
+    if (api.hipRuntimeGetVersion(&version) == 0)
+      library.set_version(std::to_string(version / 10'000'000) + "." +
+                          std::to_string(version / 100'000 % 100) + "." +
+                          std::to_string(version % 100'000));
+    if (code == kNoDevice || (code == 0 && devices == 0))
+      library.set_no_device({"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+                             "GPU_DEVICE_ORDINAL"});
+    else if (code != 0)
+      library.set_broken(std::string("fails to start with ") + api.hipGetErrorName(code));
+    if (code != 0) forget_error();
+
+    api.launches_escape_capture = api.forks_never_end = version < version_of(6, 0);
+    api.children_run_early = version < version_of(6, 2);
+    api.errors_stick = version >= version_of(7, 0);
+    api.host_memory_type = version < version_of(6, 0) ? 0 : 1;
+  }
+};
+
+}  // namespace
+
+void load_runtime(rill_driver_info& info) {
+  const Loaded& loaded = base::immortal<Loaded>();
+  loaded.library.describe(info);
+  if (!loaded.library.ready()) return;
+  info.devices = loaded.devices;
+  info.capabilities = RILL_CAPABILITY_MODULES;
+  if (user_objects_trusted(loaded.version)) info.capabilities |= RILL_CAPABILITY_GRAPH_OWNERSHIP;
+  if (loaded.version >= version_of(5, 7)) info.quirks |= RILL_QUIRK_EVENTS_READ_STREAM;
+  if (loaded.version < version_of(6, 0))
+    info.quirks |=
+        RILL_QUIRK_HOST_NODES_RUN_ONCE | RILL_QUIRK_NO_SHORT_FILLS | RILL_QUIRK_RECORDS_FILL_QUEUE;
+  info.queue_depth = loaded.version < version_of(6, 0) ? 7 : 256;
+}
+
+}  // namespace rill::backends::rocm

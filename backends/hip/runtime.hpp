@@ -1,0 +1,198 @@
+// rill's private declarations of the HIP runtime, and what differs between its versions.
+// A test checks them against the real header.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+
+#include "backends/vendor_library.hpp"
+
+namespace rill::backends::rocm {
+
+using Handle = void*;
+using HostFunction = void (*)(void*);
+using StreamCallback = void (*)(Handle, int, void*);
+
+struct PointerAttributes {
+  int memory_type;
+  int device;
+  void* device_pointer;
+  void* host_pointer;
+  int managed;
+  unsigned flags;
+};
+
+struct KernelNode {
+  unsigned block[3];
+  void** extra;
+  void* function;
+  unsigned grid[3];
+  void** arguments;
+  unsigned shared_bytes;
+};
+
+struct HostNode {
+  HostFunction function;
+  void* user;
+};
+
+// X(our name, the header's name, value)
+#define RILL_HIP_CONSTANTS(X)                                    \
+  X(kInvalidValue, hipErrorInvalidValue, 1)                      \
+  X(kOutOfMemory, hipErrorOutOfMemory, 2)                        \
+  X(kInvalidConfiguration, hipErrorInvalidConfiguration, 9)      \
+  X(kNoDevice, hipErrorNoDevice, 100)                            \
+  X(kInvalidImage, hipErrorInvalidImage, 200)                    \
+  X(kNoBinaryForGpu, hipErrorNoBinaryForGpu, 209)                \
+  X(kEccUncorrectable, hipErrorECCNotCorrectable, 214)           \
+  X(kPeerAccessUnsupported, hipErrorPeerAccessUnsupported, 217)  \
+  X(kInvalidKernelFile, hipErrorInvalidKernelFile, 218)          \
+  X(kSharedObjectInit, hipErrorSharedObjectInitFailed, 303)      \
+  X(kInvalidHandle, hipErrorInvalidHandle, 400)                  \
+  X(kIllegalState, hipErrorIllegalState, 401)                    \
+  X(kNotFound, hipErrorNotFound, 500)                            \
+  X(kNotReady, hipErrorNotReady, 600)                            \
+  X(kIllegalAddress, hipErrorIllegalAddress, 700)                \
+  X(kLaunchTimeout, hipErrorLaunchTimeOut, 702)                  \
+  X(kPeerAlreadyEnabled, hipErrorPeerAccessAlreadyEnabled, 704)  \
+  X(kStreamDestroyed, hipErrorContextIsDestroyed, 709)           \
+  X(kAssert, hipErrorAssert, 710)                                \
+  X(kLaunchFailure, hipErrorLaunchFailure, 719)                  \
+  X(kNotSupported, hipErrorNotSupported, 801)                    \
+  X(kCaptureUnsupported, hipErrorStreamCaptureUnsupported, 900)  \
+  X(kCaptureInvalidated, hipErrorStreamCaptureInvalidated, 901)  \
+  X(kCaptureUnjoined, hipErrorStreamCaptureUnjoined, 904)        \
+  X(kCaptureImplicit, hipErrorStreamCaptureImplicit, 906)        \
+  X(kCaptureWrongThread, hipErrorStreamCaptureWrongThread, 908)  \
+  X(kComputeMajor, hipDeviceAttributeComputeCapabilityMajor, 23) \
+  X(kComputeMinor, hipDeviceAttributeComputeCapabilityMinor, 61) \
+  X(kMultiprocessors, hipDeviceAttributeMultiprocessorCount, 63) \
+  X(kNonBlocking, hipStreamNonBlocking, 1)                       \
+  X(kDisableTiming, hipEventDisableTiming, 2)                    \
+  X(kHostPortable, hipHostMallocPortable, 1)                     \
+  X(kCopyDefault, hipMemcpyDefault, 4)                           \
+  X(kCaptureGlobal, hipStreamCaptureModeGlobal, 0)               \
+  X(kCaptureThreadLocal, hipStreamCaptureModeThreadLocal, 1)     \
+  X(kCaptureRelaxed, hipStreamCaptureModeRelaxed, 2)             \
+  X(kCaptureActive, hipStreamCaptureStatusActive, 1)             \
+  X(kStatusInvalidated, hipStreamCaptureStatusInvalidated, 2)    \
+  X(kAddDependencies, hipStreamAddCaptureDependencies, 0)        \
+  X(kSetDependencies, hipStreamSetCaptureDependencies, 1)
+
+// X(name, parameters). None of these changed its signature from 5.2 to 7.
+#define RILL_HIP_REQUIRED(X)                                                                    \
+  X(hipRuntimeGetVersion, (int*))                                                               \
+  X(hipGetLastError, ())                                                                        \
+  X(hipPeekAtLastError, ())                                                                     \
+  X(hipGetDeviceCount, (int*))                                                                  \
+  X(hipGetDevice, (int*))                                                                       \
+  X(hipSetDevice, (int))                                                                        \
+  X(hipDeviceGetName, (char*, int, int))                                                        \
+  X(hipDeviceGetUuid, (void*, int))                                                             \
+  X(hipDeviceGetPCIBusId, (char*, int, int))                                                    \
+  X(hipDeviceTotalMem, (size_t*, int))                                                          \
+  X(hipDeviceGetAttribute, (int*, int, int))                                                    \
+  X(hipDeviceCanAccessPeer, (int*, int, int))                                                   \
+  X(hipDeviceEnablePeerAccess, (int, unsigned))                                                 \
+  X(hipMemGetInfo, (size_t*, size_t*))                                                          \
+  X(hipMalloc, (void**, size_t))                                                                \
+  X(hipFree, (void*))                                                                           \
+  X(hipHostMalloc, (void**, size_t, unsigned))                                                  \
+  X(hipHostFree, (void*))                                                                       \
+  X(hipPointerGetAttributes, (PointerAttributes*, const void*))                                 \
+  X(hipMemGetAddressRange, (void**, size_t*, void*))                                            \
+  X(hipMemcpyAsync, (void*, const void*, size_t, int, Handle))                                  \
+  X(hipMemcpy2DAsync, (void*, size_t, const void*, size_t, size_t, size_t, int, Handle))        \
+  X(hipMemsetD8Async, (void*, unsigned char, size_t, Handle))                                   \
+  X(hipMemsetD16Async, (void*, unsigned short, size_t, Handle))                                 \
+  X(hipMemsetD32Async, (void*, int, size_t, Handle))                                            \
+  X(hipStreamCreateWithPriority, (Handle*, unsigned, int))                                      \
+  X(hipStreamDestroy, (Handle))                                                                 \
+  X(hipStreamQuery, (Handle))                                                                   \
+  X(hipGetStreamDeviceId, (Handle))                                                             \
+  X(hipStreamWaitEvent, (Handle, Handle, unsigned))                                             \
+  X(hipStreamAddCallback, (Handle, StreamCallback, void*, unsigned))                            \
+  X(hipEventCreateWithFlags, (Handle*, unsigned))                                               \
+  X(hipEventDestroy, (Handle))                                                                  \
+  X(hipEventRecord, (Handle, Handle))                                                           \
+  X(hipEventQuery, (Handle))                                                                    \
+  X(hipEventElapsedTime, (float*, Handle, Handle))                                              \
+  X(hipModuleLoadData, (Handle*, const void*))                                                  \
+  X(hipModuleUnload, (Handle))                                                                  \
+  X(hipModuleGetFunction, (Handle*, Handle, const char*))                                       \
+  X(hipModuleLaunchKernel, (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                            unsigned, Handle, void**, void**))                                  \
+  X(hipThreadExchangeStreamCaptureMode, (int*))                                                 \
+  X(hipStreamBeginCapture, (Handle, int))                                                       \
+  X(hipStreamEndCapture, (Handle, Handle*))                                                     \
+  X(hipStreamGetCaptureInfo_v2,                                                                 \
+    (Handle, int*, unsigned long long*, Handle*, const Handle**, size_t*))                      \
+  X(hipStreamUpdateCaptureDependencies, (Handle, Handle*, size_t, unsigned))                    \
+  X(hipGraphAddKernelNode, (Handle*, Handle, const Handle*, size_t, const KernelNode*))         \
+  X(hipGraphAddHostNode, (Handle*, Handle, const Handle*, size_t, const HostNode*))             \
+  X(hipGraphAddEmptyNode, (Handle*, Handle, const Handle*, size_t))                             \
+  X(hipGraphAddChildGraphNode, (Handle*, Handle, const Handle*, size_t, Handle))                \
+  X(hipGraphGetNodes, (Handle, Handle*, size_t*))                                               \
+  X(hipGraphGetEdges, (Handle, Handle*, Handle*, size_t*))                                      \
+  X(hipGraphClone, (Handle*, Handle))                                                           \
+  X(hipGraphDestroy, (Handle))                                                                  \
+  X(hipGraphInstantiate, (Handle*, Handle, Handle*, char*, size_t))                             \
+  X(hipGraphLaunch, (Handle, Handle))                                                           \
+  X(hipGraphExecDestroy, (Handle))
+
+#define RILL_HIP_OPTIONAL(X)                                                 \
+  X(hipLaunchHostFunc, (Handle, HostFunction, void*))                        \
+  X(hipUserObjectCreate, (Handle*, void*, HostFunction, unsigned, unsigned)) \
+  X(hipGraphRetainUserObject, (Handle, Handle, unsigned, unsigned))
+
+#define RILL_DEFINE(name, vendor_name, value) inline constexpr int name = value;
+RILL_HIP_CONSTANTS(RILL_DEFINE)
+#undef RILL_DEFINE
+
+struct Runtime {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define RILL_DECLARE(name, parameters) int(*name) parameters;
+  RILL_HIP_REQUIRED(RILL_DECLARE)
+  RILL_HIP_OPTIONAL(RILL_DECLARE)
+#undef RILL_DECLARE
+  const char* (*hipGetErrorName)(int);
+
+  // What this version gets wrong. A version that has not been run is given its older neighbour's.
+  bool launches_escape_capture;  // to 5.7: a module launch may run at once
+  bool forks_never_end;          // to 5.7: a forked stream stays capturing for ever
+  bool children_run_early;       // to 6.1: edges between branches ignore child graphs
+  bool errors_stick;             // from 7.0: success no longer clears the last error
+  int host_memory_type;          // hipMemoryTypeHost
+};
+
+extern Runtime api;
+
+/// Loads the runtime into `api`, and describes it.
+void load_runtime(rill_driver_info& info);
+
+/// For an error that rill deals with: the program must not find it in hipGetLastError.
+inline void forget_error() { api.hipGetLastError(); }
+
+/// The context of a HIP device is its ordinal.
+inline int device_of(void* context) {
+  return static_cast<int>(reinterpret_cast<intptr_t>(context) - 1);
+}
+
+/// Calls `function` with the context's device current.
+template <class Function, class... Arguments>
+int on_device(void* context, Function function, Arguments... arguments) {
+  int previous = 0;
+  if (const int code = api.hipGetDevice(&previous)) return code;
+  const bool differs = previous != device_of(context);
+  if (const int code = differs ? api.hipSetDevice(device_of(context)) : 0) return code;
+  int code = kOutOfMemory;
+  try {
+    code = function(arguments...);
+  } catch (const std::bad_alloc&) {
+  }
+  if (differs) api.hipSetDevice(previous);
+  return code;
+}
+
+}  // namespace rill::backends::rocm

@@ -1,0 +1,137 @@
+#include "backends/host/device.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "backends/host/capture.hpp"
+
+namespace rill::backends::cpu {
+namespace {
+
+struct PerThreadStreams {
+  std::unordered_map<Device*, Stream*> streams;
+
+  ~PerThreadStreams() {
+    for (const auto& [device, stream] : streams)
+      if (stream) device->destroy_stream(*stream);
+    gone = true;
+  }
+  static thread_local inline bool gone = false;
+};
+
+}  // namespace
+
+Stream& Device::create_stream(bool blocking, bool urgent) {
+  const auto stream = std::make_shared<Stream>(fault, blocking, urgent);
+  const std::lock_guard lock(mutex_);
+  streams_.emplace(stream.get(), stream);
+  if (blocking) blocking_.insert(stream.get());
+  return *stream;
+}
+
+void Device::destroy_stream(Stream& stream) {
+  const std::lock_guard lock(mutex_);
+  if (blocking_.erase(&stream)) null_->wait(stream.tail());
+  streams_.erase(&stream);
+}
+
+bool Device::owns(void* stream) {
+  const std::lock_guard lock(mutex_);
+  return streams_.contains(stream);
+}
+
+Stream& Device::resolve(void* stream) {
+  if (stream && stream != RILL_PER_THREAD_STREAM) return *static_cast<Stream*>(stream);
+  // The null stream follows every blocking stream, so it can stand in while a thread ends.
+  if (!stream || PerThreadStreams::gone) return *null_;
+  thread_local PerThreadStreams mine;
+  Stream*& own = mine.streams[this];
+  if (!own) own = &create_stream(true, false);
+  return *own;
+}
+
+bool Device::null_stream_is_barred() {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(blocking_.begin(), blocking_.end(),
+                     [](Stream* stream) { return stream->capturing.load(); });
+}
+
+Code Device::order(Stream& stream) {
+  if (fault) return kKernelFault;
+  if (stream.blocking) stream.wait(null_->tail());
+  if (&stream != null_.get()) return kOk;
+  const std::lock_guard lock(mutex_);
+  for (Stream* other : blocking_) {
+    if (other->capturing) return invalidate_capture(*other, kCaptureImplicit);
+    stream.wait(other->tail());
+  }
+  return kOk;
+}
+
+Code Device::submit(Stream& stream, Stream::Operation operation) {
+  if (stream.capturing) {
+    Work* work = std::get_if<Work>(&operation);
+    return work ? capture_work(stream, std::move(*work))
+                : invalidate_capture(stream, kCaptureUnsupported);
+  }
+  if (const Code code = order(stream)) return code;
+  stream.enqueue(std::move(operation));
+  return kOk;
+}
+
+Code Device::record(Event& event, Stream& stream) {
+  const std::lock_guard lock(event.lock);
+  if (stream.capturing) return capture_record(event, stream);
+  if (const Code code = order(stream)) return code;
+  if (event.timed) {
+    auto stamp = std::make_shared<std::chrono::steady_clock::time_point>();
+    stream.enqueue([stamp] {
+      *stamp = std::chrono::steady_clock::now();
+      return true;
+    });
+    event.stamp = std::move(stamp);
+  }
+  event.capture.reset();
+  if (event.point.stream.get() != &stream) event.point.stream = stream.shared_from_this();
+  event.point.count = stream.submitted();
+  return kOk;
+}
+
+Code Device::wait(Stream& stream, Event& event) {
+  const std::lock_guard lock(event.lock);
+  if (event.capture) return &stream == null_.get() ? kCaptureImplicit : capture_wait(stream, event);
+  if (stream.capturing) return invalidate_capture(stream, kCaptureIsolation);
+  if (const Code code = order(stream)) return code;
+  stream.wait(event.point);
+  return kOk;
+}
+
+Code Device::query(Stream& stream, int* ready) {
+  if (stream.capturing) return invalidate_capture(stream, kCaptureUnsupported);
+  *ready = stream.tail().passed();
+  if (&stream == null_.get()) {
+    const std::lock_guard lock(mutex_);
+    for (Stream* other : blocking_) *ready = *ready && other->tail().passed();
+  }
+  return fault ? kKernelFault : kOk;
+}
+
+Code Device::query(Event& event, int* ready) const {
+  const std::lock_guard lock(event.lock);
+  if (event.capture) return invalidate_capture(*event.capture, kCapturedEvent);
+  *ready = event.point.passed();
+  return fault ? kKernelFault : kOk;
+}
+
+void Device::drain() {
+  std::vector<Point> tails{null_->tail()};
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [handle, stream] : streams_)
+      if (!stream->tail().passed()) tails.push_back(stream->tail());
+  }
+  for (const Point& tail : tails)
+    while (!tail.passed()) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
+}  // namespace rill::backends::cpu

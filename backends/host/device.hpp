@@ -1,0 +1,58 @@
+// A host device: its streams' order with the null stream, and its events.
+#pragma once
+
+#include <rill/backend.h>
+
+#include <chrono>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "backends/host/codes.hpp"
+#include "backends/host/stream.hpp"
+
+namespace rill::backends::cpu {
+
+struct Event {
+  bool timed = false;
+  base::SpinLock lock;
+  Point point;
+  std::shared_ptr<std::chrono::steady_clock::time_point> stamp;
+  // Set instead of `point` by a record in a capture.
+  std::shared_ptr<Capture> capture;
+  std::vector<size_t> nodes;
+};
+
+class Device {
+ public:
+  explicit Device(int ordinal) : ordinal(ordinal) {}
+
+  Stream& create_stream(bool blocking, bool urgent);
+  void destroy_stream(Stream& stream);
+  bool owns(void* stream);
+  /// Turns the two special handles into their streams.
+  Stream& resolve(void* stream);
+
+  Code submit(Stream& stream, Stream::Operation operation);
+  Code record(Event& event, Stream& stream);
+  Code wait(Stream& stream, Event& event);
+  Code query(Stream& stream, int* ready);
+  Code query(Event& event, int* ready) const;
+  /// Whether using the null stream now would break a capture.
+  bool null_stream_is_barred();
+  /// Blocks until the work so far on every stream is done.
+  void drain();
+
+  const int ordinal;
+  Fault fault{false};
+
+ private:
+  /// Adds the waits that the null stream's rules ask for.
+  Code order(Stream& stream);
+
+  std::mutex mutex_;
+  std::unordered_map<void*, std::shared_ptr<Stream>> streams_;
+  std::unordered_set<Stream*> blocking_;
+  const std::shared_ptr<Stream> null_ = std::make_shared<Stream>(fault, false, false);
+};
+
+}  // namespace rill::backends::cpu

@@ -1,0 +1,30 @@
+// The host backend's graphs. Branches really run at once.
+#pragma once
+
+#include <vector>
+
+#include "backends/host/stream.hpp"
+
+namespace rill::backends::cpu {
+
+/// Both a graph and an executable: a copy shares what the original retains.
+struct Graph {
+  struct Node {
+    Work work;
+    size_t inputs = 0;
+    std::vector<size_t> outputs;
+  };
+
+  /// Adds a node behind `after`, and returns its index.
+  size_t add(Work work, const std::vector<size_t>& after);
+  /// Adds all of `child` behind `after`, and returns its last nodes.
+  std::vector<size_t> add(const Graph& child, const std::vector<size_t>& after);
+
+  std::vector<Node> nodes;
+  std::vector<std::shared_ptr<void>> retained;
+};
+
+/// Posts `then` when every node has run.
+void run_graph(std::shared_ptr<const Graph> graph, Fault& fault, Task& then);
+
+}  // namespace rill::backends::cpu

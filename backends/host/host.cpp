@@ -1,0 +1,309 @@
+// The backend table over the host's own threads and memory.
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "backends/backend.hpp"
+#include "backends/host/capture.hpp"
+#include "backends/host/memory.hpp"
+#include "base/immortal.hpp"
+#include "base/settings.hpp"
+
+namespace rill::backends::cpu {
+namespace {
+
+constexpr unsigned kMostDevices = 64;
+
+using Executable = std::shared_ptr<const Graph>;
+
+Device& device(void* context) { return *static_cast<Device*>(context); }
+Stream& stream_of(void* context, void* stream) { return device(context).resolve(stream); }
+Event& event_of(void* event) { return *static_cast<Event*>(event); }
+Graph& graph_of(void* graph) { return *static_cast<Graph*>(graph); }
+
+/// Makes a table entry of a function that may run out of memory.
+template <auto kFunction>
+constexpr auto entry = [](auto... arguments) -> int {
+  try {
+    return kFunction(arguments...);
+  } catch (const std::bad_alloc&) {
+    return kOutOfMemory;
+  }
+};
+
+void load(void*, rill_driver_info* info) {
+  info->devices = base::number_setting("RILL_HOST_DEVICES", 1, 1, kMostDevices);
+  set_pool_size(
+      base::number_setting("RILL_HOST_THREADS", std::max(8U, base::usable_cpus()), 8, 4096));
+  info->version = rill_version();
+  info->capabilities = RILL_CAPABILITY_HOST_KERNELS | RILL_CAPABILITY_GRAPH_OWNERSHIP;
+}
+
+int describe(void*, int ordinal, rill_device_info* info) {
+  std::snprintf(info->name, sizeof info->name, "Host threads");
+  std::memcpy(info->uuid, "rill-host", 9);
+  info->uuid[15] = ordinal;
+  info->memory = total_memory();
+  info->multiprocessors = static_cast<int>(base::usable_cpus());
+  return kOk;
+}
+
+int open(void*, int ordinal, void** context) {
+  struct Devices {
+    std::mutex mutex;
+    std::unique_ptr<Device> opened[kMostDevices];
+  };
+  auto& devices = base::immortal<Devices>();
+  const std::lock_guard lock(devices.mutex);
+  if (!start_pool()) return kNoThread;
+  if (!devices.opened[ordinal]) devices.opened[ordinal] = std::make_unique<Device>(ordinal);
+  *context = devices.opened[ordinal].get();
+  return kOk;
+}
+
+rill_status explain(void*, int code, const char** text) {
+  const auto means = [text](rill_status status, const char* words) {
+    *text = words;
+    return status;
+  };
+  const auto capture = [&](const char* words) { return means(RILL_ERROR_CAPTURE, words); };
+  switch (code) {
+    case kOutOfMemory: return means(RILL_ERROR_OUT_OF_MEMORY, "out of host memory");
+    case kKernelFault: return means(RILL_ERROR_DEVICE_FAULT, "a host kernel failed");
+    case kNotFinished: return means(RILL_ERROR_INVALID_STATE, "an event has no time yet");
+    case kBadShape:
+      return means(RILL_ERROR_INVALID_ARGUMENT,
+                   "a GPU allows 1,024 threads a block and 65,535 blocks in y and z");
+    case kBadPointer: return means(RILL_ERROR_INVALID_ARGUMENT, "not an allocation");
+    case kNoThread: return means(RILL_ERROR_DRIVER, "the system refuses to start a thread");
+    case kCaptureUnsupported: return capture("not allowed during a capture");
+    case kCaptureInvalidated: return capture("an earlier error invalidated the capture");
+    case kCaptureUnjoined: return capture("a forked stream was not joined");
+    case kCaptureIsolation: return capture("the event is from outside the capture");
+    case kCaptureImplicit: return capture("the null stream was used during a capture");
+    case kCaptureUnmatched: return capture("the capture began on another stream or thread");
+    case kCapturedEvent: return capture("the event was recorded in a capture");
+    default: return means(RILL_ERROR_DRIVER, "unknown error");
+  }
+}
+
+int allocate_memory(void* context, rill_memory_kind kind, size_t bytes, void** pointer) {
+  if (const Code code = check_unsafe_call()) return code;
+  return allocate(device(context).ordinal, kind, bytes, pointer);
+}
+
+int deallocate_memory(void* context, rill_memory_kind, void* pointer) {
+  if (const Code code = check_unsafe_call()) return code;
+  device(context).drain();
+  return deallocate(pointer);
+}
+
+int stream_create(void* context, int blocking, int priority, void** stream) {
+  *stream = &device(context).create_stream(blocking, priority > 0);
+  return kOk;
+}
+
+int stream_destroy(void* context, void* stream) {
+  device(context).destroy_stream(stream_of(context, stream));
+  return kOk;
+}
+
+int stream_query(void* context, void* stream, int* ready) {
+  if (const Code code = check_unsafe_call()) return code;
+  return device(context).query(stream_of(context, stream), ready);
+}
+
+int event_create(void*, int timed, void** event) {
+  *event = new Event{.timed = timed != 0};
+  return kOk;
+}
+
+int record(void* context, void* event, void* stream) {
+  return device(context).record(event_of(event), stream_of(context, stream));
+}
+
+int wait(void* context, void* stream, void* event) {
+  return device(context).wait(stream_of(context, stream), event_of(event));
+}
+
+int event_query(void* context, void* event, int* ready) {
+  if (const Code code = check_unsafe_call()) return code;
+  return device(context).query(event_of(event), ready);
+}
+
+int elapsed(void*, void* start, void* stop, int64_t* nanoseconds) {
+  for (const Event* event : {&event_of(start), &event_of(stop)})
+    if (!event->stamp || event->capture || !event->point.passed()) return kNotFinished;
+  *nanoseconds = std::chrono::nanoseconds(*event_of(stop).stamp - *event_of(start).stamp).count();
+  return kOk;
+}
+
+int submit(void* context, void* stream, Stream::Operation operation) {
+  return device(context).submit(stream_of(context, stream), std::move(operation));
+}
+
+int copy(void* context, void* stream, const rill_copy_region* region) {
+  return submit(context, stream, [copy = *region] {
+    for (size_t row = 0; row < copy.rows; ++row)
+      std::memcpy(static_cast<char*>(copy.to) + row * copy.to_pitch,
+                  static_cast<const char*>(copy.from) + row * copy.from_pitch, copy.row_bytes);
+    return true;
+  });
+}
+
+int fill(void* context, void* stream, void* to, uint32_t value, size_t width, size_t count) {
+  return submit(context, stream, [=] {
+    if (width == 1) std::memset(to, static_cast<int>(value), count);
+    if (width == 2) std::fill_n(static_cast<uint16_t*>(to), count, value);
+    if (width == 4) std::fill_n(static_cast<uint32_t*>(to), count, value);
+    return true;
+  });
+}
+
+int call(void* context, void* stream, rill_callback function, void* user) {
+  return submit(context, stream, [=] {
+    function(user);
+    return true;
+  });
+}
+
+int launch(void* context, void* stream, void* kernel, const rill_launch_shape* shape,
+           void* const* arguments, const size_t* bytes, size_t count) {
+  if (1.0 * shape->block[0] * shape->block[1] * shape->block[2] > 1024 || shape->grid[1] > 65535 ||
+      shape->grid[2] > 65535)
+    return kBadShape;
+  // One block: a pointer to each argument, then their values, each aligned for any type.
+  using Cell = std::max_align_t;
+  const auto cells = [](size_t size) { return (size + sizeof(Cell) - 1) / sizeof(Cell); };
+  size_t next = cells(count * sizeof(void*)), total = next;
+  for (size_t i = 0; i < count; ++i) total += cells(bytes[i]);
+  const std::shared_ptr<Cell[]> block = std::make_shared<Cell[]>(total);
+  auto** pointers = reinterpret_cast<void**>(block.get());
+  for (size_t i = 0; i < count; next += cells(bytes[i++]))
+    pointers[i] = std::memcpy(block.get() + next, arguments[i], bytes[i]);
+  return submit(context, stream,
+                [block, pointers, body = *static_cast<rill_host_kernel*>(kernel), shape = *shape] {
+                  return body.function(&shape, pointers, body.user) == 0;
+                });
+}
+
+int begin(void* context, void* stream, rill_capture_mode mode) {
+  return stream ? capture_begin(stream_of(context, stream), mode) : kCaptureUnsupported;
+}
+
+int end(void* context, void* stream, void** graph) {
+  Graph* ended = nullptr;
+  const Code code = capture_end(stream_of(context, stream), &ended);
+  *graph = ended;
+  return code;
+}
+
+int status_of(void* context, void* stream, rill_capture_status* status, uint64_t* id,
+              void** graph) {
+  capture_info(stream_of(context, stream), status, id, graph);
+  if (!stream && device(context).null_stream_is_barred()) *status = RILL_CAPTURE_INVALIDATED;
+  return kOk;
+}
+
+int nest(void* context, void* stream, void* graph) {
+  return capture_graph(stream_of(context, stream), graph_of(graph));
+}
+
+int graph_clone(void*, void* graph, void** clone) {
+  *clone = new Graph(graph_of(graph));
+  return kOk;
+}
+
+int graph_instantiate(void*, void* graph, void** executable) {
+  *executable = new Executable(std::make_shared<const Graph>(graph_of(graph)));
+  return kOk;
+}
+
+int executable_launch(void* context, void* executable, void* stream) {
+  return submit(context, stream, *static_cast<Executable*>(executable));
+}
+
+int graph_retain(void*, void* graph, rill_callback release, void* user) {
+  struct Claim {
+    rill_callback release = nullptr;
+    void* user = nullptr;
+    ~Claim() {
+      if (release) release(user);
+    }
+  };
+  const auto claim = std::make_shared<Claim>();
+  graph_of(graph).retained.push_back(claim);
+  claim->release = release;
+  claim->user = user;
+  return kOk;
+}
+
+template <class T>
+int destroy(void*, void* object) {
+  delete static_cast<T*>(object);
+  return kOk;
+}
+
+constexpr rill_backend kTable{
+    .size = sizeof(rill_backend),
+    .name = "host",
+    .load = load,
+    .describe = describe,
+    .open = entry<open>,
+    .explain = explain,
+    .free_memory = [](void*, size_t* bytes) -> int {
+      *bytes = free_memory();
+      return kOk;
+    },
+    .allocate = entry<allocate_memory>,
+    .deallocate = entry<deallocate_memory>,
+    .describe_pointer = [](void*, const void* pointer, rill_pointer_info* info) -> int {
+      *info = describe_pointer(pointer);
+      return kOk;
+    },
+    .stream_create = entry<stream_create>,
+    .stream_destroy = entry<stream_destroy>,
+    .stream_query = entry<stream_query>,
+    .event_create = entry<event_create>,
+    .event_destroy = destroy<Event>,
+    .record = entry<record>,
+    .wait = entry<wait>,
+    .event_query = entry<event_query>,
+    .elapsed = elapsed,
+    .copy = entry<copy>,
+    .fill = entry<fill>,
+    .call = entry<call>,
+    .launch = entry<launch>,
+    .can_access = [](void*, void*, int* can) -> int {
+      *can = 1;
+      return kOk;
+    },
+    .enable_access = [](void*, void*) -> int { return kOk; },
+    .owns_stream = [](void* context, void* stream, int* owns) -> int {
+      *owns = device(context).owns(stream);
+      return kOk;
+    },
+    .capture_begin = entry<begin>,
+    .capture_end = entry<end>,
+    .capture_info = entry<status_of>,
+    .capture_graph = entry<nest>,
+    .graph_clone = entry<graph_clone>,
+    .graph_destroy = destroy<Graph>,
+    .graph_nodes = [](void*, void* graph, size_t* count) -> int {
+      *count = graph_of(graph).nodes.size();
+      return kOk;
+    },
+    .graph_instantiate = entry<graph_instantiate>,
+    .executable_launch = entry<executable_launch>,
+    .executable_destroy = destroy<Executable>,
+    .graph_retain = entry<graph_retain>,
+    .exchange_capture_mode = [](void*, rill_capture_mode* mode) -> int {
+      std::swap(*mode, thread_capture_mode());
+      return kOk;
+    },
+};
+
+}  // namespace
+}  // namespace rill::backends::cpu
+
+const rill_backend& rill::backends::host() { return cpu::kTable; }

@@ -1,0 +1,68 @@
+#include "backends/host/memory.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+
+#include "base/immortal.hpp"
+
+namespace rill::backends::cpu {
+namespace {
+
+struct Allocations {
+  std::shared_mutex mutex;
+  std::map<const char*, rill_pointer_info, std::greater<>> by_address;
+  size_t bytes = 0;
+};
+
+Allocations& allocations() { return base::immortal<Allocations>(); }
+
+}  // namespace
+
+size_t total_memory() {
+  static const size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+size_t free_memory() {
+  const std::shared_lock lock(allocations().mutex);
+  return total_memory() - allocations().bytes;
+}
+
+Code allocate(int ordinal, rill_memory_kind kind, size_t bytes, void** pointer) {
+  const std::lock_guard lock(allocations().mutex);
+  if (bytes > total_memory() - allocations().bytes || posix_memalign(pointer, 256, bytes) != 0)
+    return kOutOfMemory;
+  std::unique_ptr<char, decltype(&std::free)> memory(static_cast<char*>(*pointer), std::free);
+  allocations().by_address[memory.get()] = {kind, ordinal, bytes};
+  allocations().bytes += bytes;
+  *pointer = memory.release();
+  return kOk;
+}
+
+Code deallocate(void* pointer) {
+  const std::lock_guard lock(allocations().mutex);
+  const auto entry = allocations().by_address.extract(static_cast<char*>(pointer));
+  if (!entry) return kBadPointer;
+  allocations().bytes -= entry.mapped().remaining;
+  std::free(pointer);
+  return kOk;
+}
+
+rill_pointer_info describe_pointer(const void* pointer) {
+  const auto* address = static_cast<const char*>(pointer);
+  const std::shared_lock lock(allocations().mutex);
+  const auto below = allocations().by_address.lower_bound(address);
+  if (below == allocations().by_address.end()) return {RILL_MEMORY_ORDINARY};
+  rill_pointer_info info = below->second;
+  const size_t offset = address - below->first;
+  if (offset >= info.remaining) return {RILL_MEMORY_ORDINARY};
+  info.remaining -= offset;
+  return info;
+}
+
+}  // namespace rill::backends::cpu

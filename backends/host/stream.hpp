@@ -1,0 +1,78 @@
+// The host backend's streams: ordered queues that hold a thread only while they run something.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <variant>
+
+#include "backends/host/pool.hpp"
+#include "base/ring.hpp"
+#include "base/spin_lock.hpp"
+
+namespace rill::backends::cpu {
+
+class Stream;
+struct Graph;
+struct Capture;
+
+/// A kernel, copy, fill or host function. False means a fault.
+using Work = std::function<bool()>;
+
+/// The first `count` operations of a stream.
+struct Point {
+  std::shared_ptr<Stream> stream;
+  uint64_t count = 0;
+
+  bool passed() const;
+};
+
+/// Set by the first failing kernel. From then on the device skips its work, as a GPU does.
+using Fault = std::atomic<bool>;
+
+class Stream final : public Task, public std::enable_shared_from_this<Stream> {
+ public:
+  using Operation = std::variant<Work, Point, std::shared_ptr<const Graph>>;
+
+  Stream(Fault& fault, bool blocking, bool urgent)
+      : blocking(blocking), fault_(fault), urgent_(urgent) {}
+
+  void enqueue(Operation operation);
+  /// Enqueues a wait, unless it would be idle.
+  void wait(const Point& point);
+  uint64_t submitted() const { return submitted_.load(); }
+  uint64_t completed() const { return completed_.load(); }
+  Point tail() { return {shared_from_this(), submitted()}; }
+
+  const bool blocking;
+
+  // Guarded by the lock in capture.cpp.
+  std::atomic<bool> capturing{false};
+  std::shared_ptr<Capture> capture;
+  std::vector<size_t> frontier;
+
+ private:
+  void run() override;
+  /// False if the stream has to pause. It is posted again when the operation is over.
+  bool start(Operation& operation);
+  void complete_one();
+
+  Fault& fault_;
+  const bool urgent_;
+  base::SpinLock lock_;
+  base::Ring<Operation> queue_;
+  std::atomic<uint64_t> submitted_{0}, completed_{0};
+  std::shared_ptr<Stream> active_;  // itself, from the first operation until the queue is empty
+  bool paused_ = false;
+
+  // Paused streams that wait for this one, by `awaited_`.
+  base::Link<Stream> waiter_link_;
+  base::List<Stream, &Stream::waiter_link_> waiters_;
+  uint64_t awaited_ = 0;
+};
+
+inline bool Point::passed() const { return !stream || stream->completed() >= count; }
+
+}  // namespace rill::backends::cpu

@@ -1,0 +1,36 @@
+// Finds and loads a vendor's library, and words the outcome for rill_driver_info.
+#pragma once
+
+#include <rill/backend.h>
+
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+namespace rill::backends {
+
+class VendorLibrary {
+ public:
+  /// Prefers a copy that the process already has, then tries `names` on the loader's path, then
+  /// in each of `directories`. False if none loads.
+  bool open(std::initializer_list<const char*> names, const std::vector<std::string>& directories);
+
+  void* handle() const { return handle_; }
+  void set_version(std::string version) { version_ = std::move(version); }
+  void set_broken(const std::string& reason);
+  /// Quotes those of `variables` that are set, since they are the usual cause.
+  void set_no_device(std::initializer_list<const char*> variables);
+  bool ready() const { return state_ == RILL_BACKEND_READY; }
+  void describe(rill_driver_info& info) const;
+
+ private:
+  bool try_file(const std::string& file, int flags);
+
+  void* handle_ = nullptr;
+  rill_backend_state state_ = RILL_BACKEND_ABSENT;
+  std::string path_;
+  std::string version_;
+  std::string reason_;
+};
+
+}  // namespace rill::backends

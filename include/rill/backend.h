@@ -1,0 +1,163 @@
+/* The table through which rill drives a device API. A program can register its own.
+ *
+ * A backend only translates: rill checks the arguments and keeps the pools, the order and the
+ * lifetimes. Functions return 0 or a code of the backend's own, must be thread-safe, must not throw
+ * and must leave the thread as they found it. `context` is what `open` gave. Streams follow the
+ * vendors' rules: NULL is the null stream and RILL_PER_THREAD_STREAM the calling thread's. */
+#ifndef RILL_BACKEND_H
+#define RILL_BACKEND_H
+
+#include <rill/rill.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RILL_PER_THREAD_STREAM ((void*)2)
+
+/* Faults of a runtime that rill works around. */
+typedef enum rill_quirk {
+  /* An event cannot be queried or waited for while the stream that it was last recorded on is
+   * capturing, or after that stream is gone. */
+  RILL_QUIRK_EVENTS_READ_STREAM = 1 << 0,
+  /* An executable graph with host functions runs properly only once. */
+  RILL_QUIRK_HOST_NODES_RUN_ONCE = 1 << 1,
+  /* A fill of under 8 bytes at an address that is not a multiple of 8 fails. */
+  RILL_QUIRK_NO_SHORT_FILLS = 1 << 2,
+  /* A pending record takes a quarter of a place in `queue_depth`. */
+  RILL_QUIRK_RECORDS_FILL_QUEUE = 1 << 3
+} rill_quirk;
+
+/* What `load` fills in. rill zeroes it, and copies the strings before its next call. */
+typedef struct rill_driver_info {
+  uint32_t size;
+  rill_backend_state state;
+  const char* version;
+  const char* library;
+  const char* reason;
+  uint32_t devices;
+  uint32_t capabilities; /* rill_capability bits */
+  uint32_t quirks;       /* rill_quirk bits */
+  /* Pairs of a copy and a host function that fit behind a busy stream before a call blocks.
+   * 0: no limit. */
+  uint32_t queue_depth;
+} rill_driver_info;
+
+typedef struct rill_pointer_info {
+  rill_memory_kind kind;
+  int32_t ordinal;  /* of the device that owns device memory */
+  size_t remaining; /* bytes from the pointer to the end of its allocation, or 0 if unknown */
+} rill_pointer_info;
+
+/* A 1D copy has one row. Each side is device, managed or pinned memory; at most one is pinned. */
+typedef struct rill_copy_region {
+  void* to;
+  const void* from;
+  size_t row_bytes;
+  size_t rows;
+  size_t to_pitch;
+  size_t from_pitch;
+} rill_copy_region;
+
+/* With RILL_CAPABILITY_HOST_KERNELS, `launch` gets one of these as its kernel. */
+typedef struct rill_host_kernel {
+  rill_host_kernel_function function;
+  void* user;
+} rill_host_kernel;
+
+/* Later releases add optional functions at the end only. */
+typedef struct rill_backend {
+  uint32_t size;
+  const char* name; /* up to 31 lower-case letters, digits and underscores; copied */
+  void* user;
+
+  /* Called once, before everything else. Creates no context. */
+  void (*load)(void* user, rill_driver_info* info);
+  /* Fills in what rill cannot know: name, PCI id, UUID, memory, multiprocessors, compute level. */
+  int (*describe)(void* user, int ordinal, rill_device_info* info);
+  int (*open)(void* user, int ordinal, void** context);
+  /* What a code means. RILL_ERROR_DEVICE_FAULT and RILL_ERROR_CONTEXT_LOST end the context. */
+  rill_status (*explain)(void* user, int code, const char** text);
+
+  int (*free_memory)(void* context, size_t* bytes);
+  /* Both take device or pinned memory, aligned to 256 bytes. `deallocate` waits for the device's
+   * work so far. */
+  int (*allocate)(void* context, rill_memory_kind kind, size_t bytes, void** pointer);
+  int (*deallocate)(void* context, rill_memory_kind kind, void* pointer);
+  int (*describe_pointer)(void* context, const void* pointer, rill_pointer_info* info);
+
+  int (*stream_create)(void* context, int blocking, int priority, void** stream);
+  int (*stream_destroy)(void* context, void* stream); /* only when rill's work on it is done */
+  int (*stream_query)(void* context, void* stream, int* ready);
+
+  int (*event_create)(void* context, int timed, void** event);
+  int (*event_destroy)(void* context, void* event);
+  int (*record)(void* context, void* event, void* stream);
+  int (*wait)(void* context, void* stream, void* event); /* the event may be another device's */
+  int (*event_query)(void* context, void* event, int* ready);
+  int (*elapsed)(void* context, void* start, void* stop, int64_t* nanoseconds);
+
+  int (*copy)(void* context, void* stream, const rill_copy_region* region);
+  /* `count` elements of `width` 1, 2 or 4 bytes. */
+  int (*fill)(void* context, void* stream, void* to, uint32_t value, size_t width, size_t count);
+  int (*call)(void* context, void* stream, rill_callback function, void* user);
+  int (*launch)(void* context, void* stream, void* kernel, const rill_launch_shape* shape,
+                void* const* arguments, const size_t* argument_bytes, size_t argument_count);
+
+  /* ---- Everything below may be NULL. ---- */
+
+  int (*native_context)(void* context, void** native);
+  int (*enter)(void* context, void** previous);
+  int (*leave)(void* context, void* previous);
+  /* Fails if other code has reset the context. */
+  int (*check_context)(void* context);
+  int (*can_access)(void* context, void* peer, int* can);
+  int (*enable_access)(void* context, void* peer);
+  /* Whether a stream from outside is this context's. Legal during a capture. */
+  int (*owns_stream)(void* context, void* stream, int* owns);
+
+  /* With RILL_CAPABILITY_MODULES. `image` lasts as long as the module and ends in a zero byte. */
+  int (*module_load)(void* context, const void* image, size_t bytes, void** module);
+  int (*module_unload)(void* context, void* module);
+  int (*module_kernel)(void* context, void* module, const char* name, void** kernel);
+  /* The size of an argument: 0 past the last one, SIZE_MAX if the driver cannot tell. */
+  int (*kernel_argument)(void* context, void* kernel, size_t index, size_t* bytes);
+
+  /* Capture and graphs: all of this group or none. */
+  int (*capture_begin)(void* context, void* stream, rill_capture_mode mode);
+  /* Even after a failure, no stream of the capture is capturing. */
+  int (*capture_end)(void* context, void* stream, void** graph);
+  /* O(1) if the stream is not capturing. `id` is unique in the process; a fork's may differ from
+   * its origin's. The null stream is INVALIDATED while using it would break a capture. */
+  int (*capture_info)(void* context, void* stream, rill_capture_status* status, uint64_t* id,
+                      void** graph);
+  int (*capture_graph)(void* context, void* stream, void* graph); /* nests a copy of `graph` */
+  int (*graph_clone)(void* context, void* graph, void** clone);
+  int (*graph_destroy)(void* context, void* graph);
+  int (*graph_nodes)(void* context, void* graph, size_t* count);
+  int (*graph_instantiate)(void* context, void* graph, void** executable);
+  int (*executable_launch)(void* context, void* executable, void* stream);
+  int (*executable_destroy)(void* context, void* executable); /* only when it is not running */
+
+  /* Patches the executable, or leaves `updated` 0. Launches in flight must not change. */
+  int (*executable_update)(void* context, void* executable, void* graph, int* updated);
+  /* With RILL_CAPABILITY_GRAPH_OWNERSHIP. Calls `release`, on any thread, when the graph and every
+   * clone, parent, executable and launch of it are gone. Never calls it after a failure. */
+  int (*graph_retain)(void* context, void* graph, rill_callback release, void* user);
+  /* Stand in for `record` and `wait` in a capture, for events that only rill uses. */
+  int (*capture_record)(void* context, void* event, void* stream);
+  int (*capture_wait)(void* context, void* stream, void* event);
+  /* Swaps the thread's capture mode with `mode`. */
+  int (*exchange_capture_mode)(void* context, rill_capture_mode* mode);
+} rill_backend;
+
+/* The table is copied. Its devices open as "name:0" and so on, and are never the default. */
+RILL_API rill_status rill_backend_register(const rill_backend* backend);
+/* A backend's table, to wrap in one's own. It lasts as long as the process. */
+RILL_API rill_status rill_backend_find(const char* name, const rill_backend** backend);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,98 @@
+// Binds a library's handle to a stream and a scratch workspace for one scope. The same code is then
+// right eager and captured, and graphs never share a workspace.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <rill/stream.hpp>
+
+namespace rill::blas {
+
+/// `Library` describes the library. Each function is called with the stream's context current.
+///
+///   using Handle = ...;
+///   static constexpr size_t kWorkspaceBytes = ...;
+///   static Handle create();   // may be called during a capture
+///   static void destroy(Handle) noexcept;
+///   static void bind(Handle, void* native_stream, void* workspace, size_t bytes);
+///
+/// Keeps handles per context, as many as were ever bound at once. Any number of threads may use it.
+/// Its destructor calls the library's, which waits for the device: destroy it outside any capture.
+template <class Library>
+class HandlePool {
+ public:
+  using Handle = typename Library::Handle;
+
+  /// Converts to the library's handle. For one thread, within one capture or outside any.
+  class [[nodiscard]] Binding {
+   public:
+    Binding(HandlePool& pool, StreamRef stream, size_t workspace_bytes)
+        : pool_(pool),
+          context_(stream.context()),
+          current_(context_.handle()),
+          workspace_(stream.scratch(workspace_bytes)),
+          loan_(stream),
+          entry_(pool.take(context_)) {
+      try {
+        Library::bind(entry_.mapped(), loan_.native(), workspace_.data(), workspace_bytes);
+      } catch (...) {
+        pool_.give_back(std::move(entry_));
+        throw;
+      }
+    }
+    ~Binding() { pool_.give_back(std::move(entry_)); }
+    Binding(const Binding&) = delete;
+    Binding& operator=(const Binding&) = delete;
+
+    operator Handle() const { return entry_.mapped(); }
+    /// For libraries that take their workspace as an argument.
+    const Scratch& workspace() const { return workspace_; }
+
+   private:
+    HandlePool& pool_;
+    Context context_;
+    ContextScope current_;
+    Scratch workspace_;  // released after the loan has ended, so behind the library's work
+    Loan loan_;
+    typename std::multimap<rill_context*, Handle>::node_type entry_;
+  };
+
+  HandlePool() = default;
+  HandlePool(const HandlePool&) = delete;
+  HandlePool& operator=(const HandlePool&) = delete;
+  ~HandlePool() {
+    for (const auto& [context, handle] : idle_) {
+      void* previous = nullptr;
+      if (rill_context_enter(context, &previous) != RILL_OK) continue;  // the driver is gone
+      Library::destroy(handle);
+      rill_context_leave(context, previous);
+    }
+  }
+
+  Binding bind(StreamRef stream, size_t workspace_bytes = Library::kWorkspaceBytes) {
+    return Binding(*this, stream, workspace_bytes);
+  }
+
+ private:
+  using Handles = std::multimap<rill_context*, Handle>;
+
+  typename Handles::node_type take(Context context) {
+    {
+      const std::lock_guard<std::mutex> lock(mutex_);
+      if (auto entry = idle_.extract(context.handle())) return entry;
+    }
+    Handles maker{{context.handle(), Handle{}}};
+    maker.begin()->second = Library::create();
+    return maker.extract(maker.begin());
+  }
+
+  void give_back(typename Handles::node_type entry) noexcept {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    idle_.insert(std::move(entry));
+  }
+
+  std::mutex mutex_;
+  Handles idle_;
+};
+
+}  // namespace rill::blas

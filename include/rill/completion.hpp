@@ -1,0 +1,124 @@
+// Continuations that run on the host when device work has finished.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <list>
+#include <mutex>
+#include <rill/progress.hpp>
+#include <rill/stream.hpp>
+
+namespace rill {
+
+/// Any number of threads may submit and poll. A continuation runs exactly once, in order per
+/// stream, and may call rill and the vendor's API.
+///
+/// If one throws, the others still run, and `poll` or `synchronize` rethrows: one exception a call,
+/// oldest first. Those that nobody collects go to the error handler.
+///
+/// If the queue is destroyed with work pending, rill's background thread runs the rest. Call
+/// `synchronize` first if they refer to anything that is about to go.
+class CompletionQueue {
+ public:
+  /// While work is being submitted, polls batch their questions to the driver. `max_delay` bounds
+  /// what that adds to a continuation's delay; zero means always ask.
+  explicit CompletionQueue(Background background = Background::off,
+                           std::chrono::nanoseconds max_delay = std::chrono::microseconds(100)) {
+    const rill_completion_queue_options options{sizeof options, background == Background::on,
+                                                max_delay.count() > 0 ? max_delay.count() : -1};
+    handle_.reset(detail::get<rill_completion_queue*>(rill_completion_queue_create, &options));
+  }
+
+  /// `function` takes a Status, and may be move-only.
+  template <class Function>
+  void after(StreamRef stream, Function function) const {
+    add(rill_completion_queue_after_stream, stream.handle(), std::move(function));
+  }
+  template <class Function>
+  void after(const Event& event, Function function) const {
+    add(rill_completion_queue_after_event, event.handle(), std::move(function));
+  }
+
+  /// Runs what is due, and says whether any work remains. Never blocks, and calls no driver when
+  /// idle.
+  bool poll() const {
+    const bool remains = detail::get<size_t>(rill_completion_queue_poll, handle()) > 0;
+    thrown_->rethrow();
+    return remains;
+  }
+  size_t pending() const { return detail::get<size_t>(rill_completion_queue_pending, handle()); }
+  /// Polls until nothing is pending.
+  void synchronize(Wait limit = {}) const {
+    const rill_wait_options options = limit.options();
+    detail::check(rill_completion_queue_synchronize(handle(), &options));
+    thrown_->rethrow();
+  }
+
+  rill_completion_queue* handle() const noexcept { return handle_.get(); }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+ private:
+  class Thrown {
+   public:
+    ~Thrown() {
+      while (any_) {
+        try {
+          rethrow();
+        } catch (...) {
+          detail::report_exception("a continuation");
+        }
+      }
+    }
+
+    void keep_current() noexcept {
+      const std::lock_guard<std::mutex> lock(mutex_);
+      try {
+        exceptions_.push_back(std::current_exception());
+        any_ = true;
+        return;
+      } catch (const std::bad_alloc&) {
+      }
+      detail::report_exception("a continuation");
+    }
+
+    void rethrow() {
+      if (!any_.load(std::memory_order_acquire)) return;
+      const std::lock_guard<std::mutex> lock(mutex_);
+      if (exceptions_.empty()) return;
+      const std::exception_ptr oldest = std::move(exceptions_.front());
+      exceptions_.pop_front();
+      any_ = !exceptions_.empty();
+      std::rethrow_exception(oldest);
+    }
+
+   private:
+    std::atomic<bool> any_{false};
+    std::mutex mutex_;
+    std::list<std::exception_ptr> exceptions_;
+  };
+
+  template <class Submit, class Source, class Function>
+  void add(Submit submit, Source* source, Function function) const {
+    static_assert(std::is_invocable_v<Function, Status>, "a continuation takes a rill::Status");
+    struct Continuation {
+      Function function;
+      std::shared_ptr<Thrown> thrown;
+    };
+    const rill_continuation run = [](const rill_error* error, void* user) {
+      const std::unique_ptr<Continuation> self(static_cast<Continuation*>(user));
+      try {
+        std::move(self->function)(Status(error));
+      } catch (...) {
+        self->thrown->keep_current();
+      }
+    };
+    std::unique_ptr<Continuation> owned(new Continuation{std::move(function), thrown_});
+    detail::check(submit(handle(), source, run, owned.get()));
+    static_cast<void>(owned.release());
+  }
+
+  std::shared_ptr<Thrown> thrown_ = std::make_shared<Thrown>();
+  detail::Owned<rill_completion_queue, rill_completion_queue_destroy> handle_;
+};
+
+}  // namespace rill

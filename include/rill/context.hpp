@@ -1,0 +1,140 @@
+// Devices, and the one context that each has.
+#pragma once
+
+#include <rill/wait.hpp>
+#include <string>
+#include <vector>
+
+namespace rill {
+
+class StreamRef;
+
+using BackendInfo = rill_backend_info;
+using DeviceInfo = rill_device_info;
+using Statistics = rill_context_stats;
+
+enum class MemoryKind {
+  unknown = RILL_MEMORY_UNKNOWN,
+  device = RILL_MEMORY_DEVICE,
+  pinned = RILL_MEMORY_PINNED,
+  managed = RILL_MEMORY_MANAGED,
+  ordinary = RILL_MEMORY_ORDINARY,
+};
+
+enum class Limit {
+  scratch_bytes = RILL_LIMIT_SCRATCH_BYTES,
+  pinned_scratch_bytes = RILL_LIMIT_PINNED_SCRATCH_BYTES,
+  staging_bytes = RILL_LIMIT_STAGING_BYTES,
+  copy_threads = RILL_LIMIT_COPY_THREADS,
+};
+
+struct Reservation {
+  uint32_t events = 0;
+  size_t scratch_bytes = 0;
+  size_t pinned_scratch_bytes = 0;
+  size_t staging_bytes = 0;
+};
+
+/// Neither list creates a context.
+inline std::vector<BackendInfo> list_backends() {
+  std::vector<BackendInfo> list(detail::get<size_t>(rill_backend_count));
+  for (size_t i = 0; i < list.size(); ++i)
+    list[i] = detail::describe<BackendInfo>(rill_backend_describe, i);
+  return list;
+}
+
+inline std::vector<DeviceInfo> list_devices() {
+  std::vector<DeviceInfo> list(detail::get<size_t>(rill_device_count));
+  for (size_t i = 0; i < list.size(); ++i)
+    list[i] = detail::describe<DeviceInfo>(rill_device_describe, i);
+  return list;
+}
+
+/// Keeps a context current on this thread, for the program's own vendor calls.
+class [[nodiscard]] ContextScope {
+ public:
+  explicit ContextScope(rill_context* context)
+      : context_(context), previous_(detail::get<void*>(rill_context_enter, context)) {}
+  ~ContextScope() { rill_context_leave(context_, previous_); }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  rill_context* context_;
+  void* previous_;
+};
+
+/// A device's primary context, shared with the vendor's runtime and all other libraries. It lasts
+/// as long as the process, so this is a view: copy it freely.
+class Context {
+ public:
+  Context() = default;
+  explicit Context(rill_context* handle) : handle_(handle) {}
+
+  /// "cuda:1", "hip:0", "host". Empty means RILL_DEVICE, else the first GPU, else the host.
+  static Context open(const std::string& device = {}) {
+    return Context(detail::get<rill_context*>(rill_context_open, device.c_str()));
+  }
+
+  DeviceInfo info() const { return detail::describe<DeviceInfo>(rill_context_describe, handle_); }
+  size_t free_memory() const { return detail::get<size_t>(rill_context_free_memory, handle_); }
+  MemoryKind memory_kind(const void* pointer) const {
+    return static_cast<MemoryKind>(
+        detail::get<rill_memory_kind>(rill_context_memory_kind, handle_, pointer));
+  }
+
+  ContextScope enter() const { return ContextScope(handle_); }
+  /// Whether this device's kernels can reach `peer`'s memory. Copies need no access.
+  bool can_access(Context peer) const {
+    return detail::get<int>(rill_context_can_access, handle_, peer.handle_);
+  }
+  void enable_access(Context peer) const {
+    detail::check(rill_context_enable_access(handle_, peer.handle_));
+  }
+
+  /// Both are defined in stream.hpp.
+  StreamRef null_stream() const;
+  StreamRef per_thread_stream() const;
+
+  /// Blocks for the work so far on every stream that rill knows, and frees surplus memory.
+  void synchronize(Wait wait = {}) const {
+    const rill_wait_options options = wait.options();
+    detail::check(rill_context_synchronize(handle_, &options));
+  }
+  /// Blocks likewise, and frees everything that is not in use.
+  void trim(Wait wait = {}) const {
+    const rill_wait_options options = wait.options();
+    detail::check(rill_context_trim(handle_, &options));
+  }
+
+  void reserve(const Reservation& what) const {
+    const rill_reserve_options options{sizeof options, what.events, what.scratch_bytes,
+                                       what.pinned_scratch_bytes, what.staging_bytes};
+    detail::check(rill_context_reserve(handle_, &options));
+  }
+  size_t limit(Limit which) const {
+    return detail::get<size_t>(rill_context_limit, handle_, static_cast<rill_limit>(which));
+  }
+  void set_limit(Limit which, size_t value) const {
+    detail::check(rill_context_set_limit(handle_, static_cast<rill_limit>(which), value));
+  }
+  Statistics statistics() const {
+    return detail::describe<Statistics>(rill_context_statistics, handle_);
+  }
+
+  /// Promises that no native copy of that capture's graph will run again. 0 means all captures so
+  /// far. Needed only where the device lacks RILL_CAPABILITY_GRAPH_OWNERSHIP.
+  void release_capture(uint64_t id) const {
+    detail::check(rill_context_release_capture(handle_, id));
+  }
+
+  rill_context* handle() const noexcept { return handle_; }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+  friend bool operator==(Context a, Context b) noexcept { return a.handle_ == b.handle_; }
+  friend bool operator!=(Context a, Context b) noexcept { return a.handle_ != b.handle_; }
+
+ private:
+  rill_context* handle_ = nullptr;
+};
+
+}  // namespace rill

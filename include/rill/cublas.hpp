@@ -1,0 +1,51 @@
+// cuBLAS through blas.hpp. Needs the CUDA toolkit: link cuBLAS and the CUDA runtime.
+//
+//   rill::cublas::HandlePool handles;
+//   auto blas = handles.bind(stream);
+//   cublasSdot(blas, ...);
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+
+#include <rill/blas.hpp>
+
+namespace rill::cublas {
+
+inline void check(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? RILL_ERROR_OUT_OF_MEMORY : RILL_ERROR_DRIVER,
+                std::string("cuBLAS: ") + cublasGetStatusString(status));
+}
+
+struct Library {
+  using Handle = cublasHandle_t;
+  /// What NVIDIA recommends for Hopper and later. Older GPUs need 4 MiB.
+  static constexpr size_t kWorkspaceBytes = 32 << 20;
+
+  static Handle create() {
+    // It allocates, which would break a capture in any other mode.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    Handle handle = nullptr;
+    const cublasStatus_t status = cublasCreate(&handle);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    check(status);
+    return handle;
+  }
+
+  static void destroy(Handle handle) noexcept { cublasDestroy(handle); }
+
+  /// Each scope starts in the default modes, whatever the last one set.
+  static void bind(Handle handle, void* stream, void* workspace, size_t bytes) {
+    check(cublasSetStream(handle, static_cast<cudaStream_t>(stream)));  // this drops the workspace
+    check(cublasSetWorkspace(handle, workspace, bytes));
+    check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
+    check(cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH));
+    check(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_NOT_ALLOWED));
+  }
+};
+
+using HandlePool = blas::HandlePool<Library>;
+
+}  // namespace rill::cublas

@@ -1,0 +1,47 @@
+// CUDA handles with their types. It needs no CUDA header, and agrees with both the driver's and the
+// runtime's.
+//
+//   native(stream), native(loan), native(event), native(graph)
+//   borrow(context, stream), borrow(context, event)     the caller still destroys the handle
+//   adopt(context, stream), adopt(context, graph)       rill destroys it
+//
+// Each throws RILL_ERROR_WRONG_DEVICE on another backend.
+#pragma once
+
+#include <rill/detail/interop.hpp>
+
+struct CUstream_st;
+struct CUevent_st;
+struct CUgraph_st;
+struct CUctx_st;
+
+namespace rill::cuda {
+
+struct Vendor {
+  static constexpr const char* kBackend = "cuda";
+  using Stream = CUstream_st*;
+  using Event = CUevent_st*;
+  using Graph = CUgraph_st*;
+};
+
+template <class Object>
+auto native(Object&& object) -> decltype(detail::Interop<Vendor>::native(object)) {
+  return detail::Interop<Vendor>::native(object);
+}
+
+template <class Native, class... Options>
+auto borrow(Context context, Native handle, const Options&... options) {
+  return detail::Interop<Vendor>::borrow(context, handle, options...);
+}
+
+template <class Native, class... Options>
+auto adopt(Context context, Native handle, const Options&... options) {
+  return detail::Interop<Vendor>::adopt(context, handle, options...);
+}
+
+inline CUctx_st* native(Context context) {
+  return static_cast<CUctx_st*>(
+      detail::get<void*>(rill_context_native, detail::Interop<Vendor>::checked(context).handle()));
+}
+
+}  // namespace rill::cuda

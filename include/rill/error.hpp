@@ -1,0 +1,85 @@
+// rill's one exception type, and the status that a continuation gets.
+#pragma once
+
+#include <rill/rill.h>
+
+#include <cstdio>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace rill {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const rill_error& error)
+      : std::runtime_error(error.message),
+        status_(error.status),
+        vendor_code_(error.vendor_code),
+        operation_(error.operation),
+        device_(error.device) {}
+  Error(rill_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+
+  rill_status status() const noexcept { return status_; }
+  /// 0 if rill itself refused.
+  int vendor_code() const noexcept { return vendor_code_; }
+  const char* operation() const noexcept { return operation_; }
+  /// "cuda:0", or empty.
+  const char* device() const noexcept { return device_; }
+
+ private:
+  rill_status status_;
+  int vendor_code_ = 0;
+  const char* operation_ = "";
+  const char* device_ = "";
+};
+
+/// How some work ended.
+class Status {
+ public:
+  Status() = default;
+  explicit Status(const rill_error* error) {
+    if (error) error_.emplace(*error);
+  }
+
+  bool ok() const noexcept { return !error_; }
+  rill_status code() const noexcept { return error_ ? error_->status() : RILL_OK; }
+  const char* message() const noexcept { return error_ ? error_->what() : ""; }
+  /// Throws the error, if there is one.
+  void check() const {
+    if (error_) throw Error(*error_);
+  }
+
+ private:
+  std::optional<Error> error_;
+};
+
+namespace detail {
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_last_error() {
+  throw Error(*rill_last_error());
+}
+
+inline void check(rill_status status) {
+  if (status != RILL_OK) throw_last_error();
+}
+
+/// Gives the exception that is being handled to the error handler.
+inline void report_exception(const char* thrower) noexcept {
+  const auto report = [thrower](const char* what) {
+    char message[1024];
+    std::snprintf(message, sizeof message, "%s threw: %s", thrower, what);
+    rill_report_error(RILL_ERROR_CALLBACK, message);
+  };
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    report(error.what());
+  } catch (...) {
+    report("an exception of unknown type");
+  }
+}
+
+}  // namespace detail
+}  // namespace rill

@@ -1,0 +1,68 @@
+// A point in a stream's work.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <rill/stream_ref.hpp>
+
+namespace rill {
+
+/// A timed record costs several times an untimed one.
+enum class Timing { off, on };
+
+/// Recording or exporting an event must not overlap another use of it. The rest is thread-safe.
+class Event {
+ public:
+  Event() = default;
+  explicit Event(Context context, Timing timing = Timing::off) {
+    const rill_event_options options{sizeof options, timing == Timing::on};
+    handle_.reset(detail::get<rill_event*>(rill_event_create, context.handle(), &options));
+  }
+  /// Takes over a handle from the C API.
+  explicit Event(rill_event* handle) noexcept : handle_(handle) {}
+
+  /// The caller still destroys `native`, after this object. `timing` says how it was made.
+  static Event borrow(Context context, void* native, Timing timing = Timing::off) {
+    const rill_event_options options{sizeof options, timing == Timing::on};
+    return Event(detail::get<rill_event*>(rill_event_borrow, context.handle(), native, &options));
+  }
+
+  /// Earlier waits and continuations keep the earlier record.
+  void record(StreamRef stream) { detail::check(rill_event_record(handle(), stream.handle())); }
+  /// Once it has said yes, it no longer asks the driver. True if never recorded.
+  [[nodiscard]] bool ready() const { return detail::get<int>(rill_event_ready, handle()); }
+  void synchronize(Wait limit = {}) const {
+    const rill_wait_options options = limit.options();
+    detail::check(rill_event_synchronize(handle(), &options));
+  }
+
+  Context context() const {
+    return Context(detail::get<rill_context*>(rill_event_context, handle()));
+  }
+  /// From then on every query asks the driver.
+  void* native() { return detail::get<void*>(rill_event_native, handle()); }
+
+  rill_event* handle() const noexcept { return handle_.get(); }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+ private:
+  detail::Owned<rill_event, rill_event_destroy> handle_;
+};
+
+/// Both events must be timed and finished.
+inline std::chrono::nanoseconds elapsed(const Event& start, const Event& stop) {
+  return std::chrono::nanoseconds(
+      detail::get<int64_t>(rill_event_elapsed, start.handle(), stop.handle()));
+}
+
+/// Blocks until one of the events is ready, and returns the lowest such index.
+template <class Events = std::initializer_list<std::reference_wrapper<const Event>>>
+size_t wait_any(const Events& events, Wait limit = {}) {
+  std::vector<rill_event*> handles;
+  handles.reserve(std::size(events));
+  for (const Event& event : events) handles.push_back(event.handle());
+  const rill_wait_options options = limit.options();
+  return detail::get<size_t>(rill_event_wait_any, handles.data(), handles.size(), &options);
+}
+
+}  // namespace rill

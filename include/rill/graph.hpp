@@ -1,0 +1,79 @@
+// Captured work, to replay.
+#pragma once
+
+#include <rill/stream_ref.hpp>
+
+namespace rill {
+
+/// Owns the scratch, host functions and modules of its capture. It may be destroyed while it runs.
+class Graph {
+ public:
+  Graph() = default;
+  /// Takes over a handle from the C API.
+  explicit Graph(rill_graph* handle) noexcept : handle_(handle) {}
+
+  /// rill destroys `native`.
+  static Graph adopt(Context context, void* native) {
+    return Graph(detail::get<rill_graph*>(rill_graph_adopt, context.handle(), native));
+  }
+
+  /// Launches of one graph, or of graphs that share scratch, never overlap, whatever their streams.
+  /// On a capturing stream this nests the graph.
+  void launch(StreamRef stream) const {
+    detail::check(rill_graph_launch(handle(), stream.handle()));
+  }
+  /// The clone shares this graph's scratch.
+  [[nodiscard]] Graph clone() const {
+    return Graph(detail::get<rill_graph*>(rill_graph_clone, handle()));
+  }
+  /// Later launches run what `source` holds, patched in place if the driver can.
+  void update(const Graph& source) { detail::check(rill_graph_update(handle(), source.handle())); }
+
+  Context context() const { return Context(info().context); }
+  size_t node_count() const { return info().nodes; }
+  /// For Context::release_capture. 0 for an adopted graph.
+  uint64_t capture_id() const { return info().capture_id; }
+  /// Valid until the graph is updated or destroyed. Native copies keep the scratch alive and share
+  /// it, so the program's own launches of them must not overlap.
+  void* native() const { return detail::get<void*>(rill_graph_native, handle()); }
+
+  rill_graph* handle() const noexcept { return handle_.get(); }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+ private:
+  rill_graph_info info() const {
+    return detail::describe<rill_graph_info>(rill_graph_describe, handle());
+  }
+
+  detail::Owned<rill_graph, rill_graph_destroy> handle_;
+};
+
+/// A capture as a scope. If it is left without `end`, the capture is discarded and its streams are
+/// usable again.
+class [[nodiscard]] Capture {
+ public:
+  explicit Capture(StreamRef stream, CaptureMode mode = CaptureMode::this_thread)
+      : stream_(stream.handle()) {
+    detail::check(rill_stream_begin_capture(stream_, static_cast<rill_capture_mode>(mode)));
+  }
+  ~Capture() {
+    if (stream_) rill_stream_end_capture(stream_, nullptr);
+  }
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+
+  /// Every fork must have been joined.
+  [[nodiscard]] Graph end() {
+    rill_graph* graph = nullptr;
+    const rill_status status = rill_stream_end_capture(stream_, &graph);
+    // Only a call from the wrong thread leaves the capture open.
+    if (status != RILL_ERROR_INVALID_STATE) stream_ = nullptr;
+    detail::check(status);
+    return Graph(graph);
+  }
+
+ private:
+  rill_stream* stream_;
+};
+
+}  // namespace rill

@@ -1,0 +1,40 @@
+// HIP handles with their types. It needs no HIP header, and agrees with AMD's.
+//
+//   native(stream), native(loan), native(event), native(graph)
+//   borrow(context, stream), borrow(context, event)     the caller still destroys the handle
+//   adopt(context, stream), adopt(context, graph)       rill destroys it
+//
+// Each throws RILL_ERROR_WRONG_DEVICE on another backend.
+#pragma once
+
+#include <rill/detail/interop.hpp>
+
+struct ihipStream_t;
+struct ihipEvent_t;
+struct ihipGraph;
+
+namespace rill::hip {
+
+struct Vendor {
+  static constexpr const char* kBackend = "hip";
+  using Stream = ihipStream_t*;
+  using Event = ihipEvent_t*;
+  using Graph = ihipGraph*;
+};
+
+template <class Object>
+auto native(Object&& object) -> decltype(detail::Interop<Vendor>::native(object)) {
+  return detail::Interop<Vendor>::native(object);
+}
+
+template <class Native, class... Options>
+auto borrow(Context context, Native handle, const Options&... options) {
+  return detail::Interop<Vendor>::borrow(context, handle, options...);
+}
+
+template <class Native, class... Options>
+auto adopt(Context context, Native handle, const Options&... options) {
+  return detail::Interop<Vendor>::adopt(context, handle, options...);
+}
+
+}  // namespace rill::hip

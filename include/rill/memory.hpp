@@ -1,0 +1,111 @@
+// Buffers, and views of memory that say where it is.
+#pragma once
+
+#include <iterator>
+#include <rill/context.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace rill {
+
+/// Elements of a buffer, of scratch, or of `unowned` memory. It owns nothing.
+template <class T>
+class Span {
+  static_assert(std::is_trivially_copyable_v<T>, "device memory holds trivially copyable types");
+
+ public:
+  using value_type = std::remove_const_t<T>;
+
+  Span() = default;
+  explicit Span(const rill_span& span) : span_(span) { span_.bytes -= span_.bytes % sizeof(T); }
+  template <class U, class = std::enable_if_t<std::is_same_v<const U, T>>>
+  Span(Span<U> other) : span_(other.handle()) {}
+
+  T* data() const noexcept { return static_cast<T*>(span_.data); }
+  size_t size() const noexcept { return span_.bytes / sizeof(T); }
+  MemoryKind kind() const noexcept { return static_cast<MemoryKind>(span_.kind); }
+
+  Span subspan(size_t first, size_t count) const {
+    if (first > size() || count > size() - first)
+      throw Error(RILL_ERROR_OUT_OF_RANGE, "subspan: " + std::to_string(count) + " elements from " +
+                                               std::to_string(first) + " are not within " +
+                                               std::to_string(size()));
+    return Span({static_cast<value_type*>(span_.data) + first, count * sizeof(T), span_.kind,
+                 span_.context});
+  }
+
+  /// The same bytes as another type.
+  template <class U>
+  Span<std::conditional_t<std::is_const_v<T>, const U, U>> as() const {
+    return Span<std::conditional_t<std::is_const_v<T>, const U, U>>(span_);
+  }
+
+  const rill_span& handle() const noexcept { return span_; }
+
+ private:
+  rill_span span_{};
+};
+
+/// Memory of any kind that the program keeps alive, and leaves alone, until the stream has passed
+/// the operation. Under capture it is used at every replay.
+template <class T>
+Span<T> unowned(T* data, size_t count) {
+  if (count > SIZE_MAX / sizeof(T))
+    throw Error(RILL_ERROR_OUT_OF_RANGE,
+                "unowned: " + std::to_string(count) + " elements overflow");
+  return Span<T>(
+      {const_cast<std::remove_const_t<T>*>(data), count * sizeof(T), RILL_MEMORY_UNKNOWN, nullptr});
+}
+
+template <class Container>
+auto unowned(Container& container)
+    -> decltype(unowned(std::data(container), std::size(container))) {
+  return unowned(std::data(container), std::size(container));
+}
+
+/// A temporary would be gone before the stream reads it.
+template <class Container>
+void unowned(const Container&&) = delete;
+
+/// Uninitialised device or pinned memory. It may be destroyed while rill's streams still use it,
+/// but must outlive any graph that does.
+template <class T>
+class Buffer {
+ public:
+  using value_type = T;
+
+  Buffer() = default;
+  Buffer(Context context, size_t count, MemoryKind kind = MemoryKind::device)
+      : handle_(
+            detail::get<rill_buffer*>(rill_buffer_create, context.handle(),
+                                      count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T),
+                                      static_cast<rill_memory_kind>(kind))),
+        span_(detail::get<rill_span>(rill_buffer_span, handle_.get())) {}
+
+  /// Null and 0 for an empty buffer.
+  T* data() const noexcept { return handle_ ? span_.data() : nullptr; }
+  size_t size() const noexcept { return handle_ ? span_.size() : 0; }
+
+  Span<T> span() const {
+    if (!handle_) throw Error(RILL_ERROR_INVALID_HANDLE, "the buffer is empty or was moved from");
+    return span_;
+  }
+  Span<T> subspan(size_t first, size_t count) const { return span().subspan(first, count); }
+
+  rill_buffer* handle() const noexcept { return handle_.get(); }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+ private:
+  detail::Owned<rill_buffer, rill_buffer_destroy> handle_;
+  Span<T> span_;
+};
+
+/// The rectangle of a 2D copy, in elements. A pitch is the distance between rows; 0 means `width`.
+struct Rectangle {
+  size_t width;
+  size_t rows;
+  size_t to_pitch = 0;
+  size_t from_pitch = 0;
+};
+
+}  // namespace rill

@@ -1,0 +1,146 @@
+// Modules, kernels and the shape of a launch.
+#pragma once
+
+#include <array>
+#include <rill/context.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace rill {
+
+struct Dim3 {
+  /// Throws for a size that is negative or beyond 32 bits.
+  template <class X = int, class Y = int, class Z = int,
+            class = std::enable_if_t<std::is_integral_v<X> && std::is_integral_v<Y> &&
+                                     std::is_integral_v<Z>>>
+  Dim3(X along_x = 1, Y along_y = 1, Z along_z = 1)
+      : x(narrow(along_x)), y(narrow(along_y)), z(narrow(along_z)) {}
+
+  uint32_t x, y, z;
+
+ private:
+  template <class Integer>
+  static uint32_t narrow(Integer size) {
+    if (static_cast<uint64_t>(size) > UINT32_MAX)
+      throw Error(RILL_ERROR_OUT_OF_RANGE,
+                  "launch: " + std::to_string(size) + " is not a grid or block size");
+    return static_cast<uint32_t>(size);
+  }
+};
+
+struct LaunchShape {
+  Dim3 grid;  ///< in blocks
+  Dim3 block;
+  uint32_t shared_bytes = 0;
+};
+
+/// Keeps its module loaded. Copy it freely.
+class Kernel {
+ public:
+  Kernel() = default;
+
+  /// A host function as a kernel. See Module::define.
+  template <class Function>
+  static Kernel host(Context context, Function function, const std::string& name = "host kernel");
+
+  rill_kernel* handle() const noexcept { return handle_.get(); }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+ private:
+  friend class Module;
+  explicit Kernel(std::shared_ptr<rill_kernel> handle) : handle_(std::move(handle)) {}
+
+  std::shared_ptr<rill_kernel> handle_;
+};
+
+/// Copies share one loaded module.
+class Module {
+ public:
+  Module() = default;
+  /// An empty module, for host kernels.
+  explicit Module(Context context)
+      : Module(detail::get<rill_module*>(rill_module_create, context.handle())) {}
+
+  /// PTX, a cubin, a fatbin or an hsaco.
+  static Module load(Context context, const void* image, size_t bytes) {
+    return Module(detail::get<rill_module*>(rill_module_load, context.handle(), image, bytes));
+  }
+  static Module load_file(Context context, const std::string& path) {
+    return Module(detail::get<rill_module*>(rill_module_load_file, context.handle(), path.c_str()));
+  }
+
+  /// `function` is a function, or a lambda that captures nothing, with parameters by value. It is
+  /// called once per launch, and gets the shape if its first parameter is a `const LaunchShape&`.
+  /// An exception from it is a device fault.
+  template <class Function>
+  void define(const std::string& name, Function function) const {
+    define_pointer(name, +function);
+  }
+
+  Kernel kernel(const std::string& name) const {
+    return Kernel({handle_, detail::get<rill_kernel*>(rill_module_kernel, handle(), name.c_str())});
+  }
+
+  rill_module* handle() const noexcept { return handle_.get(); }
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+
+ private:
+  explicit Module(rill_module* handle) : handle_(handle, rill_module_destroy) {}
+
+  template <class... Parameters>
+  void define_pointer(const std::string& name, void (*function)(Parameters...)) const {
+    define_as<false, Parameters...>(name, reinterpret_cast<void*>(function));
+  }
+  template <class... Parameters>
+  void define_pointer(const std::string& name,
+                      void (*function)(const LaunchShape&, Parameters...)) const {
+    define_as<true, Parameters...>(name, reinterpret_cast<void*>(function));
+  }
+
+  template <bool kWantsShape, class... Parameters>
+  void define_as(const std::string& name, void* function) const {
+    static_assert((std::is_trivially_copyable_v<Parameters> && ...),
+                  "a kernel takes trivially copyable parameters, by value");
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is meant
+    const std::array<size_t, sizeof...(Parameters)> sizes{sizeof(Parameters)...};
+    const rill_host_kernel_function run = [](const rill_launch_shape* shape, void* const* arguments,
+                                             void* user) {
+      return invoke<kWantsShape, Parameters...>(*shape, arguments, user,
+                                                std::index_sequence_for<Parameters...>{});
+    };
+    detail::check(
+        rill_module_define(handle(), name.c_str(), run, function, sizes.data(), sizes.size()));
+  }
+
+  template <bool kWantsShape, class... Parameters, size_t... kIndex>
+  static int invoke([[maybe_unused]] const rill_launch_shape& shape,
+                    [[maybe_unused]] void* const* arguments, void* function,
+                    std::index_sequence<kIndex...>) noexcept {
+    try {
+      if constexpr (kWantsShape)
+        reinterpret_cast<void (*)(const LaunchShape&, Parameters...)>(function)(
+            {{shape.grid[0], shape.grid[1], shape.grid[2]},
+             {shape.block[0], shape.block[1], shape.block[2]},
+             shape.shared_bytes},
+            *static_cast<Parameters*>(arguments[kIndex])...);
+      else
+        reinterpret_cast<void (*)(Parameters...)>(function)(
+            *static_cast<Parameters*>(arguments[kIndex])...);
+      return 0;
+    } catch (...) {
+      detail::report_exception("a host kernel");
+      return 1;
+    }
+  }
+
+  std::shared_ptr<rill_module> handle_;
+};
+
+template <class Function>
+Kernel Kernel::host(Context context, Function function, const std::string& name) {
+  const Module module(context);
+  module.define(name, function);
+  return module.kernel(name);
+}
+
+}  // namespace rill

@@ -1,0 +1,44 @@
+// Work that the program needs done while it is blocked in rill.
+#pragma once
+
+#include <functional>
+#include <rill/context.hpp>
+
+namespace rill {
+
+/// Whether rill's own thread makes the calls as well.
+enum class Background { off, on };
+
+/// While it exists, every wait on the context keeps calling `function`, one call at a time. An
+/// exception from it goes to the error handler.
+class [[nodiscard]] ProgressHook {
+ public:
+  ProgressHook() = default;
+  ProgressHook(Context context, std::function<void()> function,
+               Background background = Background::off)
+      : state_(std::make_unique<State>()) {
+    auto options = detail::sized<rill_progress_hook_options>();
+    options.background = background == Background::on;
+    state_->function = std::move(function);
+    state_->hook.reset(detail::get<rill_progress_hook*>(rill_progress_hook_create, context.handle(),
+                                                        &call, state_.get(), &options));
+  }
+
+ private:
+  struct State {
+    std::function<void()> function;
+    detail::Owned<rill_progress_hook, rill_progress_hook_destroy> hook;  // goes first
+  };
+
+  static void call(void* state) noexcept {
+    try {
+      static_cast<State*>(state)->function();
+    } catch (...) {
+      detail::report_exception("a progress hook");
+    }
+  }
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace rill

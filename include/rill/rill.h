@@ -1,0 +1,520 @@
+/* rill: one stream, event and context API over CUDA, HIP and the host. This is its C ABI (C99).
+ *
+ * Unless a call says otherwise:
+ *  - It returns without waiting for the device, and any number of threads may make it at once.
+ *  - It leaves the thread's current context or device, and its capture mode, as they were.
+ *  - It is legal during a capture. Work given to a capturing stream becomes part of the graph.
+ *  - A failure changes nothing and takes ownership of nothing. rill_last_error() describes it.
+ *  - A destroy call accepts NULL, never fails and never waits. What the device still needs is
+ *    released later. No other call may be using that handle.
+ *
+ * A struct that starts with `size` can grow: zero it, then set `size` to its sizeof. In options,
+ * zero means the default, and a NULL pointer means all defaults. */
+#ifndef RILL_RILL_H
+#define RILL_RILL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define RILL_VERSION_MAJOR 0
+#define RILL_VERSION_MINOR 1
+#define RILL_VERSION_PATCH 0
+
+#define RILL_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rill_context rill_context;
+typedef struct rill_stream rill_stream;
+typedef struct rill_event rill_event;
+typedef struct rill_buffer rill_buffer;
+typedef struct rill_module rill_module;
+typedef struct rill_kernel rill_kernel;
+typedef struct rill_scratch rill_scratch;
+typedef struct rill_graph rill_graph;
+typedef struct rill_completion_queue rill_completion_queue;
+typedef struct rill_progress_hook rill_progress_hook;
+
+typedef void (*rill_callback)(void* user);
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+/* Later releases may add values. */
+typedef enum rill_status {
+  RILL_OK = 0,
+  RILL_ERROR_INVALID_ARGUMENT = 1,
+  RILL_ERROR_INVALID_HANDLE = 2, /* empty or moved-from */
+  RILL_ERROR_INVALID_STATE = 3,  /* right arguments, wrong moment */
+  RILL_ERROR_WRONG_DEVICE = 4,
+  RILL_ERROR_OUT_OF_RANGE = 5,
+  RILL_ERROR_OUT_OF_MEMORY = 6,
+  RILL_ERROR_NO_DEVICE = 7,
+  RILL_ERROR_DRIVER = 8, /* a broken driver, or a vendor error with no name here */
+  RILL_ERROR_UNSUPPORTED = 9,
+  RILL_ERROR_INVALID_MODULE = 10,
+  RILL_ERROR_NOT_FOUND = 11,
+  RILL_ERROR_CAPTURE = 12,
+  RILL_ERROR_TIMEOUT = 13,
+  RILL_ERROR_DEVICE_FAULT = 14, /* fatal: the context does no more work */
+  RILL_ERROR_CONTEXT_LOST = 15, /* fatal: other code reset the primary context */
+  RILL_ERROR_FORKED = 16,       /* the process forked after it had used rill */
+  RILL_ERROR_IN_HOST_FUNCTION = 17,
+  RILL_ERROR_CALLBACK = 18 /* the program's own callback failed */
+} rill_status;
+
+/* rill owns every rill_error, and may add fields at the end. No string is NULL, and `operation` and
+ * `device` last as long as the process. */
+typedef struct rill_error {
+  rill_status status;
+  int32_t vendor_code;   /* 0 if rill itself refused */
+  const char* operation; /* "record" */
+  const char* device;    /* "cuda:0", or empty */
+  const char* message;   /* all of the above, the cause and what to try */
+} rill_error;
+
+/* The version of the library that is loaded: "0.1.0". */
+RILL_API const char* rill_version(void);
+RILL_API const char* rill_status_name(rill_status status);
+/* This thread's latest failure. Valid until its next call into rill. */
+RILL_API const rill_error* rill_last_error(void);
+
+/* Errors with no caller to return to (in a destroy call, on a background thread) go to one handler,
+ * on any thread. NULL restores the default, which prints to stderr. */
+typedef void (*rill_error_handler)(const rill_error* error, void* user);
+RILL_API void rill_set_error_handler(rill_error_handler handler, void* user);
+RILL_API void rill_report_error(rill_status status, const char* message);
+
+/* ---- Devices. Listing them loads the drivers but creates no context. ------------------------- */
+
+typedef enum rill_backend_state {
+  RILL_BACKEND_READY = 0,
+  RILL_BACKEND_ABSENT = 1, /* no driver, or no device */
+  RILL_BACKEND_BROKEN = 2  /* a driver is there and does not work */
+} rill_backend_state;
+
+/* The strings last as long as the process, and none is NULL. */
+typedef struct rill_backend_info {
+  uint32_t size;
+  rill_backend_state state;
+  const char* name;    /* "cuda", "hip", "host" or a registered one */
+  const char* version; /* of the driver */
+  const char* library; /* the file that was loaded */
+  const char* reason;  /* why it is not ready */
+  size_t devices;
+} rill_backend_info;
+
+typedef enum rill_capability {
+  /* Kernels come from module images. */
+  RILL_CAPABILITY_MODULES = 1 << 0,
+  /* Kernels are host functions. */
+  RILL_CAPABILITY_HOST_KERNELS = 1 << 1,
+  /* Memory that a native graph holds returns by itself. See rill_context_release_capture. */
+  RILL_CAPABILITY_GRAPH_OWNERSHIP = 1 << 2
+} rill_capability;
+
+typedef struct rill_device_info {
+  uint32_t size;
+  uint32_t capabilities; /* rill_capability bits */
+  char id[48];           /* "cuda:1" */
+  char backend[32];      /* "cuda" */
+  char name[256];
+  char pci_id[32]; /* "0000:3b:00.0", or empty */
+  uint8_t uuid[16];
+  uint64_t memory; /* bytes */
+  int32_t ordinal;
+  int32_t multiprocessors;
+  int32_t compute_major;
+  int32_t compute_minor;
+} rill_device_info;
+
+RILL_API rill_status rill_backend_count(size_t* count);
+RILL_API rill_status rill_backend_describe(size_t index, rill_backend_info* info);
+RILL_API rill_status rill_device_count(size_t* count);
+RILL_API rill_status rill_device_describe(size_t index, rill_device_info* info);
+
+/* ---- Waits ----------------------------------------------------------------------------------- */
+
+typedef enum rill_wait_policy {
+  RILL_WAIT_ADAPTIVE = 0, /* spins briefly, then sleeps */
+  RILL_WAIT_SPIN = 1,
+  RILL_WAIT_YIELD = 2,
+  RILL_WAIT_SLEEP = 3
+} rill_wait_policy;
+
+/* Every call that takes these blocks the thread, and calls the progress hooks while it does. */
+typedef struct rill_wait_options {
+  uint32_t size;
+  rill_wait_policy policy;
+  int64_t timeout_ns; /* 0: no limit. Negative: already over, so look once */
+} rill_wait_options;
+
+/* ---- Context: a device's primary context. It lasts as long as the process. ------------------- */
+
+/* `device` is "cuda:1", "hip:0", "host" and so on, in any letter case. NULL or empty means
+ * RILL_DEVICE, else the first GPU, else the host. A broken GPU driver is an error, not the host. */
+RILL_API rill_status rill_context_open(const char* device, rill_context** context);
+RILL_API rill_status rill_context_describe(rill_context* context, rill_device_info* info);
+RILL_API rill_status rill_context_free_memory(rill_context* context, size_t* bytes);
+/* The CUcontext. NULL on backends that have no such handle. */
+RILL_API rill_status rill_context_native(rill_context* context, void** native);
+/* Makes the context current for vendor calls. Leave on the same thread, innermost first. */
+RILL_API rill_status rill_context_enter(rill_context* context, void** previous);
+RILL_API void rill_context_leave(rill_context* context, void* previous);
+/* Whether kernels on `context` can reach `peer`'s memory, and letting them. Copies need neither. */
+RILL_API rill_status rill_context_can_access(rill_context* context, rill_context* peer, int* can);
+RILL_API rill_status rill_context_enable_access(rill_context* context, rill_context* peer);
+
+/* Waits for the work so far on every stream that rill knows, then gives surplus memory back to the
+ * driver. It never calls the vendor's device synchronize. A stream in a capture that rill did not
+ * begin cannot be waited for: that is RILL_ERROR_CAPTURE, after all the others are done. */
+RILL_API rill_status rill_context_synchronize(rill_context* context, const rill_wait_options* wait);
+/* Waits likewise, then gives back everything that is not in use. */
+RILL_API rill_status rill_context_trim(rill_context* context, const rill_wait_options* wait);
+
+/* How much to have ready, so that the hot paths create nothing. It stays until a trim. */
+typedef struct rill_reserve_options {
+  uint32_t size;
+  uint32_t events; /* untimed */
+  size_t scratch_bytes;
+  size_t pinned_scratch_bytes;
+  size_t staging_bytes;
+} rill_reserve_options;
+RILL_API rill_status rill_context_reserve(rill_context* context, const rill_reserve_options* what);
+
+typedef enum rill_limit {
+  RILL_LIMIT_SCRATCH_BYTES = 0,        /* default: SIZE_MAX */
+  RILL_LIMIT_PINNED_SCRATCH_BYTES = 1, /* default: SIZE_MAX */
+  RILL_LIMIT_STAGING_BYTES = 2,        /* soft. Default: 64 MiB */
+  RILL_LIMIT_COPY_THREADS = 3          /* 1 to 64. Default: RILL_COPY_THREADS, else up to 8 */
+} rill_limit;
+RILL_API rill_status rill_context_set_limit(rill_context* context, rill_limit limit, size_t value);
+RILL_API rill_status rill_context_limit(rill_context* context, rill_limit limit, size_t* value);
+
+typedef struct rill_pool_stats {
+  size_t reserved;    /* bytes from the driver, the next three included */
+  size_t held;        /* by scratch handles */
+  size_t pending;     /* released, and not yet known to be passed by their stream */
+  size_t in_graphs;   /* owned by captures and graphs */
+  size_t allocations; /* driver allocations ever made */
+} rill_pool_stats;
+
+typedef struct rill_context_stats {
+  uint32_t size;
+  rill_pool_stats scratch;
+  rill_pool_stats pinned_scratch;
+  rill_pool_stats staging;
+  size_t buffer_bytes;         /* in live buffers */
+  size_t dropped_buffer_bytes; /* kept for reuse */
+  size_t streams;              /* objects that exist, dropped but unfinished ones included */
+  size_t events;               /* likewise, pooled ones included */
+  size_t graphs;
+  size_t modules;
+} rill_context_stats;
+RILL_API rill_status rill_context_statistics(rill_context* context, rill_context_stats* stats);
+
+typedef struct rill_progress_hook_options {
+  uint32_t size;
+  uint32_t background; /* also call it from rill's own thread, about every 100 us */
+} rill_progress_hook_options;
+
+/* Every wait on the context keeps calling `function`, never from two threads at once and never from
+ * inside itself. It may call rill. Destroying a hook waits for a call running on another thread. */
+RILL_API rill_status rill_progress_hook_create(rill_context* context, rill_callback function,
+                                               void* user,
+                                               const rill_progress_hook_options* options,
+                                               rill_progress_hook** hook);
+RILL_API void rill_progress_hook_destroy(rill_progress_hook* hook);
+
+/* ---- Stream ---------------------------------------------------------------------------------- */
+
+/* How a stream is ordered with its context's null stream. */
+typedef enum rill_ordering {
+  RILL_ORDERING_NONE = 0,   /* not at all: non-blocking */
+  RILL_ORDERING_LEGACY = 1, /* both ways, by rill, in O(1), for the work that rill sees */
+  RILL_ORDERING_VENDOR = 2  /* by the vendor: a blocking stream, or one that rill did not make */
+} rill_ordering;
+
+typedef struct rill_stream_options {
+  uint32_t size;
+  rill_ordering ordering;
+  const char* name; /* for errors and traces; copied */
+  int32_t priority; /* higher runs sooner; clamped to the device's range */
+} rill_stream_options;
+
+typedef struct rill_stream_info {
+  uint32_t size;
+  rill_ordering ordering;
+  rill_context* context;
+  const char* name; /* lasts as long as the stream */
+  int32_t priority; /* as asked for */
+} rill_stream_info;
+
+RILL_API rill_status rill_stream_create(rill_context* context, const rill_stream_options* options,
+                                        rill_stream** stream);
+/* `native` must outlive the new handle. Of the options, only the name applies. */
+RILL_API rill_status rill_stream_borrow(rill_context* context, void* native,
+                                        const rill_stream_options* options, rill_stream** stream);
+/* Like borrow, but rill destroys `native`. */
+RILL_API rill_status rill_stream_adopt(rill_context* context, void* native,
+                                       const rill_stream_options* options, rill_stream** stream);
+/* Queued work still runs. */
+RILL_API void rill_stream_destroy(rill_stream* stream);
+/* The context owns these two, and destroying them does nothing. The per-thread handle stands for
+ * the stream of whichever thread uses it. */
+RILL_API rill_status rill_context_null_stream(rill_context* context, rill_stream** stream);
+RILL_API rill_status rill_context_per_thread_stream(rill_context* context, rill_stream** stream);
+RILL_API rill_status rill_stream_describe(rill_stream* stream, rill_stream_info* info);
+
+/* The CUstream or hipStream_t, to keep. From then on rill asks the driver about captures. */
+RILL_API rill_status rill_stream_native(rill_stream* stream, void** native);
+/* The same handle until the loan ends, on the same thread. rill orders and tracks what is submitted
+ * meanwhile as one operation. Do not begin a capture through it. */
+RILL_API rill_status rill_stream_begin_loan(rill_stream* stream, void** native);
+RILL_API void rill_stream_end_loan(rill_stream* stream);
+
+/* Records a pooled, untimed event. */
+RILL_API rill_status rill_stream_record(rill_stream* stream, rill_event** event);
+/* Later work on `stream` follows the event's latest record, on any device of the same backend.
+ * Waiting for a captured event joins its capture. */
+RILL_API rill_status rill_stream_wait_event(rill_stream* stream, rill_event* event);
+/* Later work on `stream` follows the work so far on `other`. */
+RILL_API rill_status rill_stream_wait_stream(rill_stream* stream, rill_stream* other);
+/* Both fail on a capturing stream, and the capture survives. */
+RILL_API rill_status rill_stream_ready(rill_stream* stream, int* ready);
+RILL_API rill_status rill_stream_synchronize(rill_stream* stream, const rill_wait_options* wait);
+
+/* Runs `function` in stream order on a driver thread, and in every replay if captured. It must not
+ * call the vendor's API; rill refuses calls from it and defers its destroy calls. `release`, if not
+ * NULL, runs once when `user` is no longer needed, inside a later call into rill. */
+RILL_API rill_status rill_stream_call(rill_stream* stream, rill_callback function,
+                                      rill_callback release, void* user);
+/* Calls `release` once the stream has passed this point, or once the capturing graph is gone: in
+ * the next synchronize of the stream or the context at the latest. */
+RILL_API rill_status rill_stream_keep_alive(rill_stream* stream, rill_callback release, void* user);
+
+/* A named span of the stream's work, for RILL_TRACE, NVTX and ROCTX. Ranges nest. */
+RILL_API rill_status rill_stream_begin_range(rill_stream* stream, const char* name);
+RILL_API void rill_stream_end_range(rill_stream* stream);
+
+/* ---- Event. Recording or exporting one must not overlap any other use of it. ----------------- */
+
+typedef struct rill_event_options {
+  uint32_t size;
+  uint32_t timed;
+} rill_event_options;
+
+RILL_API rill_status rill_event_create(rill_context* context, const rill_event_options* options,
+                                       rill_event** event);
+/* `native` must outlive the new handle. `timed` says how it was made. */
+RILL_API rill_status rill_event_borrow(rill_context* context, void* native,
+                                       const rill_event_options* options, rill_event** event);
+RILL_API void rill_event_destroy(rill_event* event);
+RILL_API rill_status rill_event_context(rill_event* event, rill_context** context);
+/* The CUevent or hipEvent_t. From then on every query asks the driver. */
+RILL_API rill_status rill_event_native(rill_event* event, void** native);
+/* Earlier waits and continuations keep the earlier record. */
+RILL_API rill_status rill_event_record(rill_event* event, rill_stream* stream);
+/* An event that was never recorded is ready. One recorded in a capture fails in all four. */
+RILL_API rill_status rill_event_ready(rill_event* event, int* ready);
+RILL_API rill_status rill_event_synchronize(rill_event* event, const rill_wait_options* wait);
+RILL_API rill_status rill_event_wait_any(rill_event* const* events, size_t count,
+                                         const rill_wait_options* wait, size_t* index);
+/* Both events must be timed, of one context, and finished. */
+RILL_API rill_status rill_event_elapsed(rill_event* start, rill_event* stop, int64_t* nanoseconds);
+
+/* ---- Memory ---------------------------------------------------------------------------------- */
+
+typedef enum rill_memory_kind {
+  RILL_MEMORY_UNKNOWN = 0, /* in a span: rill asks the driver */
+  RILL_MEMORY_DEVICE = 1,
+  RILL_MEMORY_PINNED = 2,
+  RILL_MEMORY_MANAGED = 3,
+  RILL_MEMORY_ORDINARY = 4 /* pageable host memory */
+} rill_memory_kind;
+
+/* For a raw pointer, give `data` and `bytes` and leave the rest zero. */
+typedef struct rill_span {
+  void* data;
+  size_t bytes;
+  rill_memory_kind kind;
+  rill_context* context; /* where device or pinned memory came from */
+} rill_span;
+
+/* `kind` is device or pinned. When memory runs out this trims, which blocks, and tries again. */
+RILL_API rill_status rill_buffer_create(rill_context* context, size_t bytes, rill_memory_kind kind,
+                                        rill_buffer** buffer);
+/* The memory is reused only after the work so far on every stream that rill knows. It must outlive
+ * other streams' work on it, and every graph that uses it. */
+RILL_API void rill_buffer_destroy(rill_buffer* buffer);
+RILL_API rill_status rill_buffer_span(rill_buffer* buffer, rill_span* span);
+RILL_API rill_status rill_context_memory_kind(rill_context* context, const void* pointer,
+                                              rill_memory_kind* kind);
+
+typedef struct rill_copy_options {
+  uint32_t size;
+  /* The data has landed on return. After a timeout rill no longer touches ordinary memory, and what
+   * `to` holds is undefined. */
+  uint32_t blocking;
+  /* No queued work writes `from`, so rill may read it during the call, which is faster. */
+  uint32_t source_is_final;
+  /* A 2D copy if `row_bytes` is not 0. A pitch of 0 means `row_bytes`. */
+  size_t row_bytes;
+  size_t rows;
+  size_t to_pitch;
+  size_t from_pitch;
+  /* Ordinary memory is read and written in stream order, after the call has returned. `release`
+   * says when it is no longer needed, as in rill_stream_keep_alive. Without it, the caller keeps
+   * the memory until the stream has passed the copy, or as long as the capturing graph. */
+  rill_callback release;
+  void* user;
+  /* For a blocking copy, and for ordinary memory when the stream's queue is full. */
+  const rill_wait_options* wait;
+} rill_copy_options;
+
+/* Copies all of `from` to the start of `to`, in stream order. The two must not overlap. If both are
+ * device memory, one must be on the stream's device. */
+RILL_API rill_status rill_stream_copy(rill_stream* stream, const rill_span* to,
+                                      const rill_span* from, const rill_copy_options* options);
+/* Repeats a pattern of 1, 2 or a multiple of 4 bytes, up to 64, over device or pinned memory. */
+RILL_API rill_status rill_stream_fill(rill_stream* stream, const rill_span* to, const void* pattern,
+                                      size_t pattern_bytes);
+
+/* ---- Scratch. One handle is for one thread at a time. ---------------------------------------- */
+
+/* Temporary device or pinned memory for work on `stream`. `alignment` is a power of two, or 0 for
+ * 256. Under anyone's capture the block belongs to that graph. When memory runs out this trims,
+ * which blocks, and tries again. */
+RILL_API rill_status rill_scratch_create(rill_stream* stream, size_t bytes, size_t alignment,
+                                         rill_memory_kind kind, rill_scratch** scratch);
+/* Work already submitted may go on using the block. */
+RILL_API void rill_scratch_destroy(rill_scratch* scratch);
+/* The address, for work that is about to go on `stream` (NULL: the scratch's own). Fails if a
+ * capture has begun or ended since the block was taken. Do not keep the address across either. */
+RILL_API rill_status rill_scratch_span(rill_scratch* scratch, rill_stream* stream, rill_span* span);
+/* Declares use on a second stream, and makes that one wait for the work so far on the first. */
+RILL_API rill_status rill_scratch_use_on(rill_scratch* scratch, rill_stream* stream);
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+typedef struct rill_launch_shape {
+  uint32_t grid[3]; /* in blocks */
+  uint32_t block[3];
+  uint32_t shared_bytes;
+} rill_launch_shape;
+
+/* Called once per launch, under the rules of rill_stream_call. Not 0 means a device fault. */
+typedef int (*rill_host_kernel_function)(const rill_launch_shape* shape, void* const* arguments,
+                                         void* user);
+
+/* PTX, a cubin, a fatbin or an hsaco. The image is copied. The driver may block here. */
+RILL_API rill_status rill_module_load(rill_context* context, const void* image, size_t bytes,
+                                      rill_module** module);
+RILL_API rill_status rill_module_load_file(rill_context* context, const char* path,
+                                           rill_module** module);
+/* An empty module for host kernels, and a kernel in it that takes arguments of these sizes. */
+RILL_API rill_status rill_module_create(rill_context* context, rill_module** module);
+RILL_API rill_status rill_module_define(rill_module* module, const char* name,
+                                        rill_host_kernel_function function, void* user,
+                                        const size_t* argument_bytes, size_t argument_count);
+/* Launches in flight and graphs keep the module loaded. */
+RILL_API void rill_module_destroy(rill_module* module);
+/* The kernel lasts as long as the module. This loads its code, so its first launch does not. */
+RILL_API rill_status rill_module_kernel(rill_module* module, const char* name,
+                                        rill_kernel** kernel);
+/* `arguments[i]` points at `argument_bytes[i]` bytes, which are copied. The driver blocks when its
+ * launch queue is full. */
+RILL_API rill_status rill_stream_launch(rill_stream* stream, rill_kernel* kernel,
+                                        const rill_launch_shape* shape, void* const* arguments,
+                                        const size_t* argument_bytes, size_t argument_count);
+
+/* ---- Capture and graphs. The streams of one capture are for one thread at a time. ------------ */
+
+/* Which other threads' unsafe vendor calls the capture forbids. */
+typedef enum rill_capture_mode {
+  RILL_CAPTURE_THIS_THREAD = 0, /* the vendors' thread-local mode: none */
+  RILL_CAPTURE_GLOBAL = 1,
+  RILL_CAPTURE_RELAXED = 2
+} rill_capture_mode;
+
+typedef enum rill_capture_status {
+  RILL_CAPTURE_NONE = 0,
+  RILL_CAPTURE_ACTIVE = 1,
+  RILL_CAPTURE_INVALIDATED = 2
+} rill_capture_status;
+
+/* Fails while the stream holds scratch. */
+RILL_API rill_status rill_stream_begin_capture(rill_stream* stream, rill_capture_mode mode);
+/* On the thread that began it, unless relaxed. Even if the capture was invalidated or a fork is
+ * unjoined, all its streams are usable afterwards. A NULL `graph` discards it. */
+RILL_API rill_status rill_stream_end_capture(rill_stream* stream, rill_graph** graph);
+/* Whoever began it. `id`, if not NULL, gets a number that names the capture, or 0. */
+RILL_API rill_status rill_stream_capture_status(rill_stream* stream, rill_capture_status* status,
+                                                uint64_t* id);
+/* Without RILL_CAPABILITY_GRAPH_OWNERSHIP, rill keeps what a native graph holds until this call
+ * promises that no native copy of it will run again. 0 means all captures so far. With the
+ * capability it does nothing. */
+RILL_API rill_status rill_context_release_capture(rill_context* context, uint64_t id);
+
+typedef struct rill_graph_info {
+  uint32_t size;
+  rill_context* context;
+  size_t nodes;        /* as the driver counts them */
+  uint64_t capture_id; /* 0 for an adopted graph */
+} rill_graph_info;
+
+/* Takes over a CUgraph or hipGraph_t. */
+RILL_API rill_status rill_graph_adopt(rill_context* context, void* native, rill_graph** graph);
+RILL_API rill_status rill_graph_clone(rill_graph* graph, rill_graph** clone);
+/* Launches in flight finish. */
+RILL_API void rill_graph_destroy(rill_graph* graph);
+RILL_API rill_status rill_graph_describe(rill_graph* graph, rill_graph_info* info);
+/* Valid until the graph is updated or destroyed. Native copies share the graph's scratch, and
+ * launches of them must not overlap. */
+RILL_API rill_status rill_graph_native(rill_graph* graph, void** native);
+/* Launches of one graph, or of graphs that share scratch, never overlap. On a capturing stream this
+ * nests the graph. The first launch instantiates it. */
+RILL_API rill_status rill_graph_launch(rill_graph* graph, rill_stream* stream);
+/* Later launches run what `source` holds, patched in place if the driver can. */
+RILL_API rill_status rill_graph_update(rill_graph* graph, rill_graph* source);
+
+/* ---- Completion ------------------------------------------------------------------------------ */
+
+typedef struct rill_completion_queue_options {
+  uint32_t size;
+  uint32_t background; /* rill's own thread polls too, and sleeps when nothing is pending */
+  /* While work is being submitted, polls may put off asking the driver, to batch the questions.
+   * This bounds the delay that adds. 0: 100 us. Negative: always ask. */
+  int64_t max_delay_ns;
+} rill_completion_queue_options;
+
+/* `error` is NULL if the work finished. */
+typedef void (*rill_continuation)(const rill_error* error, void* user);
+
+/* One queue serves streams of any context. */
+RILL_API rill_status rill_completion_queue_create(const rill_completion_queue_options* options,
+                                                  rill_completion_queue** queue);
+/* Pending continuations move to rill's background thread, and still run exactly once. A poll of the
+ * program's must not be in progress. */
+RILL_API void rill_completion_queue_destroy(rill_completion_queue* queue);
+/* `function` runs exactly once, inside a poll, in stream order, and may call rill and the vendor's
+ * API. Both fail for captured work. */
+RILL_API rill_status rill_completion_queue_after_stream(rill_completion_queue* queue,
+                                                        rill_stream* stream,
+                                                        rill_continuation function, void* user);
+RILL_API rill_status rill_completion_queue_after_event(rill_completion_queue* queue,
+                                                       rill_event* event,
+                                                       rill_continuation function, void* user);
+/* Runs what is due and never blocks. `pending`, if not NULL, gets how many have yet to finish. */
+RILL_API rill_status rill_completion_queue_poll(rill_completion_queue* queue, size_t* pending);
+RILL_API rill_status rill_completion_queue_pending(rill_completion_queue* queue, size_t* pending);
+/* Polls until nothing is pending. Not from one of the queue's own continuations. */
+RILL_API rill_status rill_completion_queue_synchronize(rill_completion_queue* queue,
+                                                       const rill_wait_options* wait);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

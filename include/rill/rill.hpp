@@ -1,0 +1,16 @@
+// rill's C++17 API: header-only, over the C ABI in rill.h, whose rules it shares. A failure throws
+// rill::Error. Owners move, views copy, and no destructor throws or waits for the device.
+#pragma once
+
+#include <rill/completion.hpp>
+#include <rill/context.hpp>
+#include <rill/error.hpp>
+#include <rill/event.hpp>
+#include <rill/graph.hpp>
+#include <rill/memory.hpp>
+#include <rill/module.hpp>
+#include <rill/progress.hpp>
+#include <rill/scratch.hpp>
+#include <rill/stream.hpp>
+#include <rill/stream_pool.hpp>
+#include <rill/wait.hpp>

@@ -1,0 +1,196 @@
+// A stream that is owned, the scopes over one, and the rest of StreamRef.
+#pragma once
+
+#include <rill/event.hpp>
+#include <rill/graph.hpp>
+#include <rill/scratch.hpp>
+
+namespace rill {
+
+/// Destroying it never waits: its queued work still runs.
+class Stream : public StreamRef {
+ public:
+  Stream() = default;
+  /// Non-blocking unless asked. The options are a name, a Priority and an Ordering, in any order:
+  /// `Stream solve{gpu, "solve", Priority::high}`.
+  template <class... Options>
+  explicit Stream(Context context, const Options&... given) {
+    auto options = detail::sized<rill_stream_options>();
+    std::string label;
+    (apply(options, label, given), ...);
+    options.name = label.c_str();
+    detail::check(rill_stream_create(context.handle(), &options, &handle_));
+  }
+  /// Takes over a handle from the C API.
+  explicit Stream(rill_stream* handle) noexcept : StreamRef(handle) {}
+
+  /// The caller still destroys `native`, after this object.
+  static Stream borrow(Context context, void* native, const std::string& name = {}) {
+    return wrap(rill_stream_borrow, context, native, name);
+  }
+  /// rill destroys `native`.
+  static Stream adopt(Context context, void* native, const std::string& name = {}) {
+    return wrap(rill_stream_adopt, context, native, name);
+  }
+
+  Stream(Stream&& other) noexcept : StreamRef(std::exchange(other.handle_, nullptr)) {}
+  Stream& operator=(Stream&& other) noexcept {
+    rill_stream_destroy(std::exchange(handle_, std::exchange(other.handle_, nullptr)));
+    return *this;
+  }
+  ~Stream() { rill_stream_destroy(handle_); }
+
+ private:
+  static void apply(rill_stream_options&, std::string& label, std::string_view name) {
+    label = name;
+  }
+  static void apply(rill_stream_options& options, std::string&, Priority priority) {
+    options.priority = static_cast<int32_t>(priority);
+  }
+  static void apply(rill_stream_options& options, std::string&, Ordering ordering) {
+    options.ordering = static_cast<rill_ordering>(ordering);
+  }
+
+  static Stream wrap(decltype(&rill_stream_borrow) function, Context context, void* native,
+                     const std::string& name) {
+    auto options = detail::sized<rill_stream_options>();
+    options.name = name.c_str();
+    return Stream(detail::get<rill_stream*>(function, context.handle(), native, &options));
+  }
+};
+
+/// A stream's native handle for one scope on one thread. Do not begin a capture through it.
+class [[nodiscard]] Loan {
+ public:
+  explicit Loan(StreamRef stream)
+      : stream_(stream), native_(detail::get<void*>(rill_stream_begin_loan, stream.handle())) {}
+  ~Loan() { rill_stream_end_loan(stream_.handle()); }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  void* native() const noexcept { return native_; }
+  Context context() const { return stream_.context(); }
+
+ private:
+  StreamRef stream_;
+  void* native_;
+};
+
+class [[nodiscard]] Range {
+ public:
+  Range(StreamRef stream, const std::string& name) : stream_(stream.handle()) {
+    detail::check(rill_stream_begin_range(stream_, name.c_str()));
+  }
+  ~Range() { rill_stream_end_range(stream_); }
+  Range(const Range&) = delete;
+  Range& operator=(const Range&) = delete;
+
+ private:
+  rill_stream* stream_;
+};
+
+namespace detail {
+
+template <class Argument>
+auto kernel_argument([[maybe_unused]] rill_stream* stream, const Argument& argument) {
+  if constexpr (kIs<Argument, Buffer> || kIs<Argument, Span>) {
+    return span_of(argument).data();
+  } else if constexpr (std::is_same_v<Argument, Scratch>) {
+    return get<rill_span>(rill_scratch_span, argument.handle(), stream).data;
+  } else {
+    static_assert(std::is_trivially_copyable_v<Argument> && !std::is_array_v<Argument>,
+                  "a kernel takes trivially copyable values, buffers, spans and scratch");
+    return argument;
+  }
+}
+
+template <class... Values>
+void launch(rill_stream* stream, rill_kernel* kernel, const rill_launch_shape& shape,
+            Values... values) {
+  const std::array<void*, sizeof...(Values)> pointers{&values...};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is meant
+  const std::array<size_t, sizeof...(Values)> sizes{sizeof(Values)...};
+  check(rill_stream_launch(stream, kernel, &shape, pointers.data(), sizes.data(), sizes.size()));
+}
+
+}  // namespace detail
+
+inline StreamRef Context::null_stream() const {
+  return StreamRef(detail::get<rill_stream*>(rill_context_null_stream, handle_));
+}
+
+inline StreamRef Context::per_thread_stream() const {
+  return StreamRef(detail::get<rill_stream*>(rill_context_per_thread_stream, handle_));
+}
+
+inline Event StreamRef::record() const {
+  return Event(detail::get<rill_event*>(rill_stream_record, handle_));
+}
+
+inline void StreamRef::wait(const Event& event) const {
+  detail::check(rill_stream_wait_event(handle_, event.handle()));
+}
+
+template <class... Arguments>
+void StreamRef::launch(const Kernel& kernel, const LaunchShape& shape,
+                       const Arguments&... arguments) const {
+  detail::launch(handle_, kernel.handle(),
+                 {{shape.grid.x, shape.grid.y, shape.grid.z},
+                  {shape.block.x, shape.block.y, shape.block.z},
+                  shape.shared_bytes},
+                 detail::kernel_argument(handle_, arguments)...);
+}
+
+template <class Function>
+void StreamRef::call(Function function) const {
+  auto owned = std::make_unique<Function>(std::move(function));
+  const rill_callback run = [](void* user) {
+    try {
+      (*static_cast<Function*>(user))();
+    } catch (...) {
+      detail::report_exception("a host function");
+    }
+  };
+  detail::check(rill_stream_call(handle_, run, &detail::destroy<Function>, owned.get()));
+  static_cast<void>(owned.release());
+}
+
+template <class Object>
+void StreamRef::keep_alive(Object object) const {
+  auto owned = std::make_unique<Object>(std::move(object));
+  detail::check(rill_stream_keep_alive(handle_, &detail::destroy<Object>, owned.get()));
+  static_cast<void>(owned.release());
+}
+
+template <class To>
+void StreamRef::fill_blocking(const To& to, const typename To::value_type& value,
+                              Wait limit) const {
+  if (capture_status() != CaptureStatus::none)
+    throw Error(RILL_ERROR_CAPTURE,
+                "fill: the stream is capturing, so a blocking fill would never land");
+  fill(to, value);
+  synchronize(limit);
+}
+
+inline Scratch StreamRef::scratch(size_t bytes, size_t alignment) const {
+  return Scratch(detail::get<rill_scratch*>(rill_scratch_create, handle_, bytes, alignment,
+                                            RILL_MEMORY_DEVICE));
+}
+
+inline Scratch StreamRef::pinned_scratch(size_t bytes, size_t alignment) const {
+  return Scratch(detail::get<rill_scratch*>(rill_scratch_create, handle_, bytes, alignment,
+                                            RILL_MEMORY_PINNED));
+}
+
+template <class Function>
+Graph StreamRef::capture(Function&& function, CaptureMode mode) const {
+  Capture scope(*this, mode);
+  std::forward<Function>(function)();
+  return scope.end();
+}
+
+inline Loan StreamRef::lend() const { return Loan(*this); }
+
+inline Range StreamRef::range(const std::string& name) const { return Range(*this, name); }
+
+}  // namespace rill
