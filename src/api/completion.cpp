@@ -1,0 +1,60 @@
+// Entry points for completion queues.
+#include "src/completion.hpp"
+
+#include "src/api/entry.hpp"
+#include "src/sized.hpp"
+
+using namespace rill::core;
+
+namespace {
+
+CompletionQueue& queue_of(rill_completion_queue* queue) {
+  return object<CompletionQueue>(queue, "completion queue");
+}
+
+}  // namespace
+
+rill_status rill_completion_queue_create(const rill_completion_queue_options* options,
+                                         rill_completion_queue** queue) {
+  return entry("create completion queue", [&] {
+    rill_completion_queue*& result = required(queue);
+    result = &CompletionQueue::create(read_options(options));
+  });
+}
+
+void rill_completion_queue_destroy(rill_completion_queue* queue) {
+  if (queue && !abandoned()) queue_of(queue).close();
+}
+
+rill_status rill_completion_queue_after_stream(rill_completion_queue* queue, rill_stream* stream,
+                                               rill_continuation function, void* user) {
+  return entry("add continuation", [&] {
+    queue_of(queue).after(RILL_STREAM(stream), &required(function, "function"), user);
+  });
+}
+
+rill_status rill_completion_queue_after_event(rill_completion_queue* queue, rill_event* event,
+                                              rill_continuation function, void* user) {
+  return entry("add continuation", [&] {
+    queue_of(queue).after(RILL_EVENT(event), &required(function, "function"), user);
+  });
+}
+
+rill_status rill_completion_queue_poll(rill_completion_queue* queue, size_t* pending) {
+  return entry("poll", [&] {
+    queue_of(queue).poll();
+    if (pending) *pending = queue_of(queue).pending();
+  });
+}
+
+rill_status rill_completion_queue_pending(rill_completion_queue* queue, size_t* pending) {
+  return accessor("pending", [&] { required(pending) = queue_of(queue).pending(); });
+}
+
+rill_status rill_completion_queue_synchronize(rill_completion_queue* queue,
+                                              const rill_wait_options* options) {
+  return entry("synchronize", [&] {
+    Wait wait(options);
+    queue_of(queue).synchronize(wait);
+  });
+}

@@ -1,0 +1,153 @@
+// Entry points for contexts and progress hooks.
+#include "src/api/entry.hpp"
+#include "src/arena.hpp"
+#include "src/capture.hpp"
+#include "src/copy_workers.hpp"
+#include "src/progress.hpp"
+#include "src/reclaim.hpp"
+#include "src/registry.hpp"
+#include "src/sized.hpp"
+#include "src/wait.hpp"
+
+using namespace rill::core;
+
+namespace {
+
+bool can_access(Context& context, Context& peer) {
+  context.check_alive();
+  int can = &context == &peer;
+  if (!can && &context.backend == &peer.backend && context.ops.can_access)
+    context.call<&rill_backend::can_access>(peer.native, &can);
+  return can;
+}
+
+Arena& limited_arena(Context& context, rill_limit limit) {
+  switch (limit) {
+    case RILL_LIMIT_SCRATCH_BYTES: return context.arena(Pool::scratch);
+    case RILL_LIMIT_PINNED_SCRATCH_BYTES: return context.arena(Pool::pinned_scratch);
+    case RILL_LIMIT_STAGING_BYTES: return context.arena(Pool::staging);
+    default: fail(RILL_ERROR_INVALID_ARGUMENT, "%d is not a limit", limit);
+  }
+}
+
+}  // namespace
+
+rill_status rill_context_open(const char* device, rill_context** context) {
+  return entry("open", [&] {
+    rill_context*& result = required(context);
+    result = &open_context(device);
+  });
+}
+
+rill_status rill_context_describe(rill_context* context, rill_device_info* info) {
+  return accessor("describe", [&] { write_info(info, RILL_CONTEXT(context).device); });
+}
+
+rill_status rill_context_free_memory(rill_context* handle, size_t* bytes) {
+  return entry("free memory", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    context.check_usable();
+    const Relaxed relaxed(context);
+    context.call<&rill_backend::free_memory>(&required(bytes));
+  });
+}
+
+rill_status rill_context_native(rill_context* handle, void** native) {
+  return entry("native context", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    required(native) = nullptr;
+    if (context.ops.native_context) context.call<&rill_backend::native_context>(native);
+  });
+}
+
+rill_status rill_context_enter(rill_context* handle, void** previous) {
+  return entry("enter context", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    required(previous) = nullptr;
+    if (context.ops.enter) context.call<&rill_backend::enter>(previous);
+  });
+}
+
+void rill_context_leave(rill_context* handle, void* previous) {
+  ending("leave context", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    if (context.ops.leave) context.call<&rill_backend::leave>(previous);
+  });
+}
+
+rill_status rill_context_can_access(rill_context* context, rill_context* peer, int* can) {
+  return entry("peer access",
+               [&] { required(can) = can_access(RILL_CONTEXT(context), RILL_CONTEXT(peer)); });
+}
+
+rill_status rill_context_enable_access(rill_context* handle, rill_context* peer_handle) {
+  return entry("peer access", [&] {
+    Context &context = RILL_CONTEXT(handle), &peer = RILL_CONTEXT(peer_handle);
+    if (!can_access(context, peer))
+      context.fail(RILL_ERROR_UNSUPPORTED, "its kernels cannot reach %s; copy instead", peer.id());
+    const Relaxed relaxed(context);
+    if (&context != &peer && context.ops.enable_access)
+      context.call<&rill_backend::enable_access>(peer.native);
+  });
+}
+
+rill_status rill_context_synchronize(rill_context* context, const rill_wait_options* options) {
+  return entry("synchronize", [&] {
+    Wait wait(options);
+    synchronize(RILL_CONTEXT(context), wait);
+  });
+}
+
+rill_status rill_context_trim(rill_context* context, const rill_wait_options* options) {
+  return entry("trim", [&] {
+    Wait wait(options);
+    trim(RILL_CONTEXT(context), wait);
+  });
+}
+
+rill_status rill_context_reserve(rill_context* context, const rill_reserve_options* what) {
+  return entry("reserve", [&] { reserve(RILL_CONTEXT(context), read_options(what)); });
+}
+
+rill_status rill_context_set_limit(rill_context* handle, rill_limit limit, size_t value) {
+  return accessor("set limit", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    if (limit != RILL_LIMIT_COPY_THREADS)
+      limited_arena(context, limit).limit = value;
+    else if (value >= 1 && value <= kMostCopyThreads)
+      context.copy_threads = value;
+    else
+      fail(RILL_ERROR_INVALID_ARGUMENT, "copy threads go from 1 to %u, not %zu", kMostCopyThreads,
+           value);
+  });
+}
+
+rill_status rill_context_limit(rill_context* handle, rill_limit limit, size_t* value) {
+  return accessor("limit", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    required(value) = limit == RILL_LIMIT_COPY_THREADS ? context.copy_threads.load()
+                                                       : limited_arena(context, limit).limit.load();
+  });
+}
+
+rill_status rill_context_statistics(rill_context* context, rill_context_stats* stats) {
+  return entry("statistics", [&] { write_info(stats, statistics(RILL_CONTEXT(context))); });
+}
+
+rill_status rill_context_release_capture(rill_context* context, uint64_t id) {
+  return entry("release capture", [&] { RILL_CONTEXT(context).captures->release(id); });
+}
+
+rill_status rill_progress_hook_create(rill_context* context, rill_callback function, void* user,
+                                      const rill_progress_hook_options* options,
+                                      rill_progress_hook** hook) {
+  return entry("add progress hook", [&] {
+    rill_progress_hook*& result = required(hook);
+    result = add_hook(RILL_CONTEXT(context), &required(function, "function"), user,
+                      read_options(options).background);
+  });
+}
+
+void rill_progress_hook_destroy(rill_progress_hook* hook) {
+  if (hook && !abandoned()) remove_hook(*hook);
+}

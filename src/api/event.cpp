@@ -1,0 +1,68 @@
+// Entry points for events. Recording is with the streams'.
+#include "src/event.hpp"
+
+#include "src/api/entry.hpp"
+#include "src/event_pool.hpp"
+#include "src/sized.hpp"
+#include "src/wait.hpp"
+
+using namespace rill::core;
+
+rill_status rill_event_create(rill_context* context, const rill_event_options* options,
+                              rill_event** event) {
+  return entry("create event", [&] {
+    rill_event*& result = required(event);
+    result = RILL_CONTEXT(context).events->take(read_options(options).timed).release();
+  });
+}
+
+rill_status rill_event_borrow(rill_context* context, void* native,
+                              const rill_event_options* options, rill_event** event) {
+  return entry("borrow event", [&] {
+    rill_event*& result = required(event);
+    if (!native) fail(RILL_ERROR_INVALID_HANDLE, "the native event is null");
+    result = borrow_event(RILL_CONTEXT(context), native, read_options(options).timed).release();
+  });
+}
+
+void rill_event_destroy(rill_event* event) {
+  if (event && !abandoned()) drop(static_cast<Event&>(*event));
+}
+
+rill_status rill_event_context(rill_event* event, rill_context** context) {
+  return accessor("describe", [&] { required(context) = &RILL_EVENT(event).context; });
+}
+
+rill_status rill_event_native(rill_event* event, void** native) {
+  return entry("native event", [&] {
+    void*& result = required(native);
+    result = share(RILL_EVENT(event));
+  });
+}
+
+rill_status rill_event_ready(rill_event* event, int* is_ready) {
+  return entry("ready", [&] { required(is_ready) = ready(RILL_EVENT(event)); });
+}
+
+rill_status rill_event_synchronize(rill_event* event, const rill_wait_options* options) {
+  return entry("synchronize", [&] {
+    Wait wait(options);
+    synchronize(RILL_EVENT(event), wait);
+  });
+}
+
+rill_status rill_event_wait_any(rill_event* const* events, size_t count,
+                                const rill_wait_options* options, size_t* index) {
+  return entry("wait for any", [&] {
+    size_t& result = required(index);
+    if (!events || count == 0) fail(RILL_ERROR_INVALID_ARGUMENT, "there are no events to wait for");
+    for (size_t i = 0; i < count; ++i) RILL_EVENT(events[i]);
+    Wait wait(options);
+    result = synchronize_any(events, count, wait);
+  });
+}
+
+rill_status rill_event_elapsed(rill_event* start, rill_event* stop, int64_t* nanoseconds) {
+  return entry("elapsed",
+               [&] { required(nanoseconds) = elapsed(RILL_EVENT(start), RILL_EVENT(stop)); });
+}

@@ -1,0 +1,70 @@
+// Entry points for captures and graphs.
+#include "src/graph.hpp"
+
+#include "src/api/entry.hpp"
+#include "src/sized.hpp"
+
+using namespace rill::core;
+
+namespace {
+
+Graph& graph_of(rill_graph* graph) { return object<Graph>(graph, "graph"); }
+
+}  // namespace
+
+rill_status rill_stream_begin_capture(rill_stream* stream, rill_capture_mode mode) {
+  return entry("begin capture", [&] { begin_capture(RILL_STREAM(stream), mode); });
+}
+
+rill_status rill_stream_end_capture(rill_stream* stream, rill_graph** graph) {
+  return entry("end capture", [&] {
+    std::unique_ptr<Graph> ended = Graph::end_capture(RILL_STREAM(stream));
+    if (graph) *graph = ended.release();
+  });
+}
+
+rill_status rill_stream_capture_status(rill_stream* stream, rill_capture_status* status,
+                                       uint64_t* id) {
+  return entry("capture status", [&] {
+    uint64_t unwanted = 0;
+    required(status) = capture_status(RILL_STREAM(stream), id ? *id : unwanted);
+  });
+}
+
+rill_status rill_graph_adopt(rill_context* context, void* native, rill_graph** graph) {
+  return entry("adopt graph", [&] {
+    rill_graph*& result = required(graph);
+    if (!native) fail(RILL_ERROR_INVALID_HANDLE, "the native graph is null");
+    result = Graph::adopt(RILL_CONTEXT(context), native).release();
+  });
+}
+
+rill_status rill_graph_clone(rill_graph* graph, rill_graph** clone) {
+  return entry("clone graph", [&] {
+    rill_graph*& result = required(clone);
+    result = graph_of(graph).clone().release();
+  });
+}
+
+void rill_graph_destroy(rill_graph* graph) {
+  if (!abandoned()) delete static_cast<Graph*>(graph);
+}
+
+rill_status rill_graph_describe(rill_graph* graph, rill_graph_info* info) {
+  return entry("describe", [&] { write_info(info, graph_of(graph).describe()); });
+}
+
+rill_status rill_graph_native(rill_graph* graph, void** native) {
+  return entry("native graph", [&] {
+    void*& result = required(native);
+    result = graph_of(graph).share();
+  });
+}
+
+rill_status rill_graph_launch(rill_graph* graph, rill_stream* stream) {
+  return entry("launch graph", [&] { graph_of(graph).launch(RILL_STREAM(stream)); });
+}
+
+rill_status rill_graph_update(rill_graph* graph, rill_graph* source) {
+  return entry("update graph", [&] { graph_of(graph).update(graph_of(source)); });
+}

@@ -1,0 +1,70 @@
+// Entry points for errors, backends and devices.
+#include "src/api/entry.hpp"
+#include "src/registry.hpp"
+#include "src/sized.hpp"
+
+using namespace rill::core;
+
+#define RILL_TEXT(number) #number
+#define RILL_DOTTED(major, minor, patch) RILL_TEXT(major) "." RILL_TEXT(minor) "." RILL_TEXT(patch)
+
+const char* rill_version(void) {
+  return RILL_DOTTED(RILL_VERSION_MAJOR, RILL_VERSION_MINOR, RILL_VERSION_PATCH);
+}
+
+const char* rill_status_name(rill_status status) { return status_name(status); }
+
+const rill_error* rill_last_error(void) { return &last_error(); }
+
+void rill_set_error_handler(rill_error_handler handler, void* user) {
+  set_error_handler(handler, user);
+}
+
+void rill_report_error(rill_status status, const char* message) {
+  report({status, 0, "report", "", message ? message : ""});
+}
+
+rill_status rill_backend_count(size_t* count) {
+  return entry("list backends", [&] { required(count) = all_backends().size(); });
+}
+
+rill_status rill_backend_describe(size_t index, rill_backend_info* info) {
+  return entry("list backends", [&] {
+    const auto backends = all_backends();
+    if (index >= backends.size())
+      fail(RILL_ERROR_OUT_OF_RANGE, "there is no backend %zu of %zu", index, backends.size());
+    write_info(info, backends[index]->info());
+  });
+}
+
+rill_status rill_device_count(size_t* count) {
+  return entry("list devices", [&] {
+    size_t devices = 0;
+    for (Backend* backend : all_backends()) devices += backend->info().devices;
+    required(count) = devices;
+  });
+}
+
+rill_status rill_device_describe(size_t index, rill_device_info* info) {
+  return entry("list devices", [&] {
+    size_t first = 0;
+    for (Backend* backend : all_backends()) {
+      if (index - first < backend->info().devices)
+        return write_info(info, backend->describe(static_cast<int>(index - first)));
+      first += backend->info().devices;
+    }
+    fail(RILL_ERROR_OUT_OF_RANGE, "there is no device %zu of %zu", index, first);
+  });
+}
+
+rill_status rill_backend_register(const rill_backend* backend) {
+  return entry("register backend", [&] { register_backend(required(backend, "table")); });
+}
+
+rill_status rill_backend_find(const char* name, const rill_backend** backend) {
+  return entry("find backend", [&] {
+    const Backend* found = find_backend(&required(name, "name"));
+    if (!found) fail(RILL_ERROR_NOT_FOUND, "there is no backend named '%s'", name);
+    required(backend) = &found->table;
+  });
+}

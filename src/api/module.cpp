@@ -1,0 +1,62 @@
+// Entry points for modules and launches.
+#include "src/module.hpp"
+
+#include "src/api/entry.hpp"
+#include "src/stream.hpp"
+
+using namespace rill::core;
+
+rill_status rill_module_load(rill_context* context, const void* image, size_t bytes,
+                             rill_module** module) {
+  return entry("load module", [&] {
+    rill_module*& result = required(module);
+    const char* start = bytes ? &required(static_cast<const char*>(image), "image") : "";
+    result = &Module::load(RILL_CONTEXT(context), std::string(start, bytes));
+  });
+}
+
+rill_status rill_module_load_file(rill_context* context, const char* path, rill_module** module) {
+  return entry("load module", [&] {
+    rill_module*& result = required(module);
+    result = &Module::load_file(RILL_CONTEXT(context), &required(path, "path"));
+  });
+}
+
+rill_status rill_module_create(rill_context* context, rill_module** module) {
+  return entry("create module", [&] {
+    rill_module*& result = required(module);
+    result = &Module::create(RILL_CONTEXT(context));
+  });
+}
+
+rill_status rill_module_define(rill_module* module, const char* name,
+                               rill_host_kernel_function function, void* user,
+                               const size_t* argument_bytes, size_t argument_count) {
+  return entry("define kernel", [&] {
+    if (argument_count > 0) required(argument_bytes, "list of argument sizes");
+    object<Module>(module, "module")
+        .define(&required(name, "name"), {&required(function, "function"), user},
+                {argument_bytes, argument_bytes + argument_count});
+  });
+}
+
+void rill_module_destroy(rill_module* module) {
+  if (module && !abandoned()) static_cast<Module*>(module)->close();
+}
+
+rill_status rill_module_kernel(rill_module* module, const char* name, rill_kernel** kernel) {
+  return entry("find kernel", [&] {
+    required(kernel) = &object<Module>(module, "module").kernel(&required(name, "name"));
+  });
+}
+
+rill_status rill_stream_launch(rill_stream* stream, rill_kernel* kernel,
+                               const rill_launch_shape* shape, void* const* arguments,
+                               const size_t* argument_bytes, size_t argument_count) {
+  return entry("launch", [&] {
+    if (argument_count > 0 && !(arguments && argument_bytes))
+      fail(RILL_ERROR_INVALID_ARGUMENT, "the arguments or their sizes are null");
+    launch(RILL_STREAM(stream), object<Kernel>(kernel, "kernel"), required(shape, "shape"),
+           arguments, argument_bytes, argument_count);
+  });
+}
