@@ -1,0 +1,31 @@
+// The tests' kernels for NVIDIA GPUs. support/kernels.cpp has the same ones as host code.
+namespace {
+
+__device__ unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+}  // namespace
+
+extern "C" __global__ void affine(int* values, int count, int scale, int offset) {
+  for (int i = threadIdx.x; i < count; i += blockDim.x)
+    values[i] = static_cast<unsigned>(values[i]) * scale + offset;
+}
+
+extern "C" __global__ void hold(volatile int* gate) {
+  gate[1] = 1;
+  __threadfence_system();
+  const unsigned long long limit = nanoseconds() + gate[2] * 1000000ULL;
+  while (!gate[0] && nanoseconds() < limit) __nanosleep(2000);
+  gate[3] = !gate[0];
+}
+
+extern "C" __global__ void measure(int* sizes) {
+  sizes[0] = gridDim.x * blockDim.x;
+  sizes[1] = gridDim.y * blockDim.y;
+  sizes[2] = gridDim.z * blockDim.z;
+}
+
+extern "C" __global__ void fault() { __trap(); }

@@ -1,0 +1,32 @@
+// Cases that exit, fork, fault or need another environment run in a child process.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace test {
+
+struct Outcome {
+  int status;  ///< the exit status, or 128 plus the signal
+  std::string out, err;
+};
+
+/// `environment` has entries like "NAME=value", on top of this process's. The child is killed after
+/// a minute.
+Outcome run(const std::vector<std::string>& command,
+            const std::vector<std::string>& environment = {});
+
+/// Runs one hidden test case of this program.
+Outcome run_case(const std::string& name, const std::vector<std::string>& environment = {});
+
+}  // namespace test
+
+/// Checks that a hidden case passes in a child, and prints nothing on stderr.
+#define CHECK_CHILD(...)                                       \
+  do {                                                         \
+    const test::Outcome outcome = test::run_case(__VA_ARGS__); \
+    INFO(outcome.out);                                         \
+    CHECK(outcome.status == 0);                                \
+    CHECK(test::contains(outcome.out, "All tests passed"));    \
+    CHECK(outcome.err == "");                                  \
+  } while (false)

@@ -1,0 +1,92 @@
+#include "support/kernels.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "support/soft_hsa/include/soft_hsa.h"
+
+namespace test {
+namespace {
+
+void affine(int* values, int count, int scale, int offset) {
+  for (int i = 0; i < count; ++i)
+    values[i] = static_cast<int>(static_cast<unsigned>(values[i]) * scale + offset);
+}
+
+void hold(int* gate) {
+  const auto word = [gate](int index) { return std::atomic_ref<int>(gate[index]); };
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(word(2));
+  word(1) = 1;
+  while (!word(0) && std::chrono::steady_clock::now() < limit)
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  word(3) = !word(0);
+}
+
+rill::Module define_on_host(rill::Context context) {
+  rill::Module module(context);
+  module.define("affine", affine);
+  module.define("hold", hold);
+  module.define("measure", [](const rill::LaunchShape& shape, int* sizes) {
+    sizes[0] = shape.grid.x * shape.block.x;
+    sizes[1] = shape.grid.y * shape.block.y;
+    sizes[2] = shape.grid.z * shape.block.z;
+  });
+  module.define("fault", [] { throw std::runtime_error("a fault on purpose"); });
+  return module;
+}
+
+template <class T>
+T argument(const soft_hsa_launch* launch, int index) {
+  return *static_cast<const T*>(launch->args[index]);
+}
+
+void define_in_soft_hsa() {
+  const auto set =
+      reinterpret_cast<decltype(&soft_hsa_set_kernel)>(dlsym(RTLD_DEFAULT, "soft_hsa_set_kernel"));
+  if (!set)
+    throw std::runtime_error(
+        "the HIP tests run over the software HSA layer; start them with ctest");
+  const auto define = [set](const char* name, soft_hsa_kernel body) { set(name, body, nullptr); };
+  define("affine", [](const soft_hsa_launch* launch, void*) {
+    affine(argument<int*>(launch, 0), argument<int>(launch, 1), argument<int>(launch, 2),
+           argument<int>(launch, 3));
+  });
+  define("hold", [](const soft_hsa_launch* launch, void*) { hold(argument<int*>(launch, 0)); });
+  define("measure", [](const soft_hsa_launch* launch, void*) {
+    std::copy_n(launch->grid, 3, argument<int*>(launch, 0));
+  });
+}
+
+rill::Module load(rill::Context context) {
+  const rill::DeviceInfo info = context.info();
+  if (info.capabilities & RILL_CAPABILITY_HOST_KERNELS) return define_on_host(context);
+  const bool hip = std::string_view(info.backend) == "hip";
+  if (hip) define_in_soft_hsa();
+  return rill::Module::load_file(context, beside_program(hip ? "kernels.hsaco" : "kernels.ptx"));
+}
+
+}  // namespace
+
+std::filesystem::path beside_program(const std::string& name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
+}
+
+Kernels::Kernels(rill::Context context) {
+  const rill::Module module = load(context);
+  affine = module.kernel("affine");
+  hold = module.kernel("hold");
+  measure = module.kernel("measure");
+  fault = module.kernel("fault");
+}
+
+const Kernels& kernels(rill::Context context) {
+  static std::mutex mutex;
+  static auto& loaded = *new std::map<rill_context*, Kernels>;
+  const std::lock_guard lock(mutex);
+  return loaded.try_emplace(context.handle(), context).first->second;
+}
+
+}  // namespace test

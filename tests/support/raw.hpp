@@ -1,0 +1,86 @@
+// Driver calls behind rill's back, on any backend: through its table, which only translates.
+#pragma once
+
+#include <rill/backend.h>
+
+#include "support/rig.hpp"
+
+namespace test {
+
+class Raw {
+ public:
+  explicit Raw(rill::Context context = device()) {
+    const rill::DeviceInfo info = context.info();
+    rill::detail::check(rill_backend_find(info.backend, &table_));
+    check(table_->open(table_->user, info.ordinal, &context_));
+  }
+
+  /// Returns the driver's code.
+  template <auto kFunction, class... Arguments>
+  int attempt(Arguments... arguments) const {
+    return (table_->*kFunction)(context_, arguments...);
+  }
+  template <auto kFunction, class... Arguments>
+  void call(Arguments... arguments) const {
+    check(attempt<kFunction>(arguments...));
+  }
+  /// For a function whose last parameter takes a handle.
+  template <auto kFunction, class... Arguments>
+  void* make(Arguments... arguments) const {
+    void* handle = nullptr;
+    call<kFunction>(arguments..., &handle);
+    return handle;
+  }
+
+  void* stream(bool blocking = false) const {
+    return make<&rill_backend::stream_create>(blocking, 0);
+  }
+  void destroy_stream(void* stream) const { call<&rill_backend::stream_destroy>(stream); }
+  void* event() const { return make<&rill_backend::event_create>(0); }
+  void record(void* event, void* stream) const { call<&rill_backend::record>(event, stream); }
+  void wait(void* stream, void* event) const { call<&rill_backend::wait>(stream, event); }
+  void set(void* stream, int* to, int value) const {
+    call<&rill_backend::fill>(stream, to, value, 4, 1);
+  }
+  void copy(void* stream, void* to, const void* from, size_t bytes) const {
+    const rill_copy_region region{to, from, bytes, 1, bytes, bytes};
+    call<&rill_backend::copy>(stream, &region);
+  }
+  bool ready(void* event) const {
+    int ready = 0;
+    call<&rill_backend::event_query>(event, &ready);
+    return ready;
+  }
+  void synchronize(void* stream) const {
+    void* marker = event();
+    record(marker, stream);
+    if (!eventually([&] { return ready(marker); })) throw std::runtime_error("a raw wait is stuck");
+    call<&rill_backend::event_destroy>(marker);
+  }
+
+  void begin_capture(void* stream, rill_capture_mode mode = RILL_CAPTURE_GLOBAL) const {
+    call<&rill_backend::capture_begin>(stream, mode);
+  }
+  void* end_capture(void* stream) const { return make<&rill_backend::capture_end>(stream); }
+  void* instantiate(void* graph) const { return make<&rill_backend::graph_instantiate>(graph); }
+  void launch(void* executable, void* stream) const {
+    call<&rill_backend::executable_launch>(executable, stream);
+  }
+  void destroy_graph(void* graph) const { call<&rill_backend::graph_destroy>(graph); }
+  void destroy_executable(void* executable) const {
+    call<&rill_backend::executable_destroy>(executable);
+  }
+
+ private:
+  void check(int code) const {
+    if (code == 0) return;
+    const char* text = "";
+    table_->explain(table_->user, code, &text);
+    throw std::runtime_error(std::string("a raw call failed: ") + text);
+  }
+
+  const rill_backend* table_ = nullptr;
+  void* context_ = nullptr;
+};
+
+}  // namespace test
