@@ -2,11 +2,24 @@ cmake_minimum_required(VERSION 3.25...4.1)
 project(rill VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "One stream, event and context API over CUDA, HIP and the host")
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
-endif()
+option(RILL_BUILD_BENCH "Build rill-bench, which needs Google Benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(RILL_INSTALL "Install rill" ${PROJECT_IS_TOP_LEVEL})
 
-include(GNUInstallDirs)
+# These cache entries belong to whichever project is on top.
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_SHARED_LIBS "Build librill as a shared library" ON)
+  option(BUILD_TESTING "Build rill's tests and examples" ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  include(cmake/Sanitize.cmake)
+elseif(NOT DEFINED BUILD_SHARED_LIBS)
+  set(BUILD_SHARED_LIBS ON)  # so that all the plugins of a process share one rill
+endif()
+set(RILL_SHARED ${BUILD_SHARED_LIBS})
+
 find_package(Threads REQUIRED)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -15,8 +28,6 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_library(rill_warnings INTERFACE)
@@ -25,17 +36,41 @@ target_compile_options(rill_warnings INTERFACE
   # g++ 12 sees an overlap in every "text" + std::string (GCC bug 105329).
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 
-option(RILL_SHARED "Build librill as a shared library" ON)
 add_subdirectory(src)
-add_subdirectory(backends/hip/dropin)
-add_subdirectory(tools)
+include(cmake/Consumers.cmake)
 
-option(BUILD_TESTING "Build rill's tests" ON)
+# A parent project that does not install rill builds these only if it uses them.
+set(on_demand "")
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT RILL_INSTALL)
+  set(on_demand EXCLUDE_FROM_ALL)
+endif()
+add_subdirectory(backends/hip/dropin ${on_demand})
+add_subdirectory(tools ${on_demand})
+
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   option(RILL_TEST_GPU "Also run the tests that need an NVIDIA GPU" OFF)
   set(RILL_CUDA_ARCHITECTURE 90 CACHE STRING "The GPU that tests and examples are compiled for")
   find_package(CUDAToolkit QUIET)
   enable_testing()
+endif()
+
+if(RILL_BUILD_BENCH)
+  find_package(benchmark QUIET)
+  if(NOT benchmark_FOUND)
+    message(STATUS "rill: no rill-bench, for lack of Google Benchmark (libbenchmark-dev)")
+  elseif(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+    add_subdirectory(bench)
+  endif()
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   add_subdirectory(tests)
   add_subdirectory(examples)
+endif()
+
+if(RILL_INSTALL)
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Packages.cmake)
+  endif()
 endif()
