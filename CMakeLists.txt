@@ -18,7 +18,6 @@ if(PROJECT_IS_TOP_LEVEL)
 elseif(NOT DEFINED BUILD_SHARED_LIBS)
   set(BUILD_SHARED_LIBS ON)  # so that all the plugins of a process share one rill
 endif()
-set(RILL_SHARED ${BUILD_SHARED_LIBS})
 
 find_package(Threads REQUIRED)
 

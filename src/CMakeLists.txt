@@ -14,13 +14,7 @@ set(backends
   backends/host/stream.cpp)
 list(TRANSFORM backends PREPEND ${PROJECT_SOURCE_DIR}/)
 
-if(RILL_SHARED)
-  set(kind SHARED)
-else()
-  set(kind STATIC)
-endif()
-
-add_library(rill ${kind}
+add_library(rill
   ${backends}
   allocation.cpp
   arena.cpp
@@ -74,7 +68,7 @@ target_include_directories(rill
   PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(rill PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:rill_warnings>)
 set_target_properties(rill PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 VISIBILITY_INLINES_HIDDEN ON)
-if(RILL_SHARED)
+if(BUILD_SHARED_LIBS)
   # Its threads and exit handlers outlive dlclose, hence nodelete.
   target_link_options(rill PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)

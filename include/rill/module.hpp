@@ -138,9 +138,9 @@ class Module {
 
 template <class Function>
 Kernel Kernel::host(Context context, Function function, const std::string& name) {
-  const Module module(context);
-  module.define(name, function);
-  return module.kernel(name);
+  const Module holder(context);
+  holder.define(name, function);
+  return holder.kernel(name);
 }
 
 }  // namespace rill

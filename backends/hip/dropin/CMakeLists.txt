@@ -40,4 +40,4 @@ endif()
 # Link options precede libraries, which puts the drop-in ahead of HIP. --as-needed would drop it
 # from a program whose HIP calls are all in libraries, and HIP from one whose calls are all wrapped.
 target_link_options(rill_hip_dropin INTERFACE
-  "LINKER:--no-as-needed,$<TARGET_FILE:rill_hip_dropin>")
+  "LINKER:--no-as-needed,$<TARGET_FILE:rill::hip_dropin>")
