@@ -43,3 +43,5 @@ endfunction()
 if(RILL_HIP_VERSIONS)
   add_subdirectory(support/soft_hsa)
 endif()
+
+add_subdirectory(conformance)

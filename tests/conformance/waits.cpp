@@ -1,0 +1,141 @@
+#include <sys/resource.h>
+
+#include <thread>
+
+#include "support/catch.hpp"
+#include "support/raw.hpp"
+
+using namespace test;
+
+TEST_CASE("every wait keeps its deadline, names the stream, and serves the hooks") {
+  const auto policy = GENERATE(rill::WaitPolicy::adaptive, rill::WaitPolicy::spin,
+                               rill::WaitPolicy::yield, rill::WaitPolicy::sleep);
+  const rill::Stream stream{device(), "halo"};
+  const rill::Buffer<int> buffer{device(), 1};
+  const rill::CompletionQueue queue;
+  std::vector<int> values(1);
+  const std::function<void(rill::Wait)> waits[] = {
+      [&](rill::Wait wait) { stream.synchronize(wait); },
+      [&](rill::Wait wait) { stream.record().synchronize(wait); },
+      [&](rill::Wait wait) { device().synchronize(wait); },
+      [&](rill::Wait wait) { stream.copy_blocking(values, buffer, wait); },
+      [&](rill::Wait wait) { stream.copy_blocking(buffer, values, wait); },
+      [&](rill::Wait wait) { stream.fill_blocking(buffer, 1, wait); },
+      [&](rill::Wait wait) {
+        queue.after(stream, [](const rill::Status&) {}), queue.synchronize(wait);
+      },
+      [&](rill::Wait wait) {
+        const rill::Event event = stream.record();
+        rill::wait_any({event}, wait);
+      },
+  };
+  for (const auto& wait : waits) {
+    INFO("wait " << &wait - waits);
+    const Gate gate;
+    gate.hold(stream);
+    for (const rill::Wait limit :
+         {rill::Wait(0s, policy), rill::Wait(std::chrono::steady_clock::now() + 1ms, policy)}) {
+      const rill::Error error = error_of([&] { wait(limit); });
+      CHECK(error.status() == RILL_ERROR_TIMEOUT);
+      CHECK(contains(error.what(), "stream 'halo'"));
+    }
+    const rill::ProgressHook hook(device(), [&, calls = 0]() mutable {
+      if (++calls == 3) gate.open();
+    });
+    wait({std::chrono::hours::max(), policy});
+    CHECK(!gate.timed_out());
+  }
+}
+
+TEST_CASE("a hook may wait in rill, is not re-entered, and is not called once destroyed") {
+  const rill::Stream stream{device()}, other{device()};
+  const Gate gate, later;
+  const Cell cell;
+  int depth = 0, deepest = 0;
+  gate.hold(stream);
+  {
+    const rill::ProgressHook hook(device(), [&] {
+      deepest = std::max(deepest, ++depth);
+      set(other, cell.address(), 1);
+      other.synchronize(kPatience);
+      gate.open();
+      --depth;
+    });
+    stream.synchronize(kPatience);
+  }
+  CHECK(deepest == 1);
+  deepest = 0;
+  later.hold(stream);
+  CHECK(stays_pending(stream.record()));
+  CHECK(deepest == 0);
+}
+
+TEST_CASE("a background hook is served while a raw call blocks") {
+  const Raw raw;
+  const rill::Stream stream{device()};
+  void* memory = raw.make<&rill_backend::allocate>(RILL_MEMORY_DEVICE, 1 << 20);
+  const Gate gate;
+  std::atomic<bool> blocking = false;
+  const rill::ProgressHook hook(
+      device(),
+      [&] {
+        if (blocking && gate.reached()) gate.open();
+      },
+      rill::Background::on);
+  gate.hold(stream);
+  blocking = true;
+  raw.call<&rill_backend::deallocate>(RILL_MEMORY_DEVICE, memory);
+  raw.synchronize(stream.native());
+  CHECK(!gate.timed_out());
+}
+
+TEST_CASE(
+    "a free that waits for a stream rill does not know keeps the deadline and serves the hooks") {
+  const Raw raw;
+  device().trim(kPatience);
+  void* unknown = raw.stream();
+  // A kernel of rill's holds the foreign stream; once it has started, rill has no part in it.
+  const Gate gate;
+  std::atomic<bool> may_open = false;
+  const rill::ProgressHook hook(device(), [&] {
+    if (may_open) gate.open();
+  });
+  rill::Buffer<int> first{device(), 1 << 20}, second{device(), 1 << 21};
+  void* graph = nullptr;
+  raw.begin_capture(unknown);
+  gate.hold(rill::Stream::borrow(device(), unknown));
+  graph = raw.end_capture(unknown);
+  void* executable = raw.instantiate(graph);
+  raw.launch(executable, unknown);
+  REQUIRE(eventually([&] { return gate.reached(); }));
+
+  device().synchronize(kPatience);  // no device synchronize, and nothing to free
+  first = {};
+  const rill::Error error = error_of([] { device().trim(20ms); });
+  CHECK(contains(error.what(), "still freeing"));
+  second = {};
+  may_open = true;
+  device().trim(kPatience);
+  CHECK(!gate.timed_out());
+  raw.synchronize(unknown);
+  raw.destroy_executable(executable), raw.destroy_graph(graph), raw.destroy_stream(unknown);
+  device().release_capture(0);
+}
+
+// Counts wake-ups rather than time: at under 25 us each, 1,000 of them are 5% of a core.
+TEST_CASE("a wait of 500 ms sleeps") {
+  const rill::Stream stream{device()};
+  const Gate gate;
+  gate.hold(stream);
+  const auto sleeps = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+  };
+  size_t polls = 0;
+  const rill::ProgressHook hook(device(), [&] { ++polls; });
+  const long before = sleeps();
+  CHECK_FAILS(TIMEOUT, stream.synchronize({500ms, rill::WaitPolicy::sleep}));
+  CHECK(polls < 1000);
+  CHECK(sleeps() - before >= static_cast<long>(polls) / 2);
+}
