@@ -20,7 +20,9 @@ endforeach()
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/rill)
 install(EXPORT rill-targets NAMESPACE rill:: DESTINATION ${package})
 write_basic_package_version_file(rill-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/rill-config.cmake ${PROJECT_BINARY_DIR}/rill-config-version.cmake
+get_target_property(rill_type rill TYPE)
+configure_file(cmake/rill-config.cmake.in rill-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/rill-config.cmake ${PROJECT_BINARY_DIR}/rill-config-version.cmake
   DESTINATION ${package})
 
 # pkg-config. A prefix has one kind of librill, so a static one's needs are not left to --static.
