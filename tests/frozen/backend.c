@@ -1,0 +1,160 @@
+/* Frozen: never edit. A backend as its author wrote it against rill 0.1.0. It does each operation
+ * at once, in the calling thread, and has one module with one kernel. */
+#include <rill/backend.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client.h"
+
+enum { kOk, kNoMemory, kBadImage, kNoKernel };
+
+static char device, kernel_negate;
+static int64_t clock_ns;
+
+static void load(void* user, rill_driver_info* info) {
+  info->version = user;
+  info->devices = 1;
+  info->capabilities = RILL_CAPABILITY_MODULES;
+}
+
+static int describe(void* user, int ordinal, rill_device_info* info) {
+  memcpy(info->name, "Frozen device", sizeof "Frozen device");
+  info->memory = 1 << 30;
+  info->multiprocessors = 3;
+  return kOk;
+}
+
+static int open_device(void* user, int ordinal, void** context) {
+  *context = &device;
+  return kOk;
+}
+
+static rill_status explain(void* user, int code, const char** text) {
+  *text = "the frozen backend refuses";
+  if (code == kNoMemory) return RILL_ERROR_OUT_OF_MEMORY;
+  return code == kBadImage ? RILL_ERROR_INVALID_MODULE : RILL_ERROR_NOT_FOUND;
+}
+
+static int free_memory(void* context, size_t* bytes) {
+  *bytes = 1 << 29;
+  return kOk;
+}
+
+static int allocate(void* context, rill_memory_kind kind, size_t bytes, void** pointer) {
+  return posix_memalign(pointer, 256, bytes) == 0 ? kOk : kNoMemory;
+}
+
+static int deallocate(void* context, rill_memory_kind kind, void* pointer) {
+  free(pointer);
+  return kOk;
+}
+
+/* The client gives it only spans that already say their kind. */
+static int describe_pointer(void* context, const void* pointer, rill_pointer_info* info) {
+  memset(info, 0, sizeof *info);
+  info->kind = RILL_MEMORY_ORDINARY;
+  return kOk;
+}
+
+static int create(void** handle) {
+  *handle = calloc(1, sizeof(int64_t));
+  return *handle ? kOk : kNoMemory;
+}
+
+static int stream_create(void* context, int blocking, int priority, void** stream) {
+  return create(stream);
+}
+
+static int event_create(void* context, int timed, void** event) { return create(event); }
+
+static int destroy(void* context, void* handle) {
+  free(handle);
+  return kOk;
+}
+
+static int query(void* context, void* handle, int* ready) {
+  *ready = 1;
+  return kOk;
+}
+
+static int record(void* context, void* event, void* stream) {
+  *(int64_t*)event = __atomic_load_n(&clock_ns, __ATOMIC_RELAXED);
+  return kOk;
+}
+
+static int wait_event(void* context, void* stream, void* event) { return kOk; }
+
+static int elapsed(void* context, void* start, void* stop, int64_t* nanoseconds) {
+  *nanoseconds = *(int64_t*)stop - *(int64_t*)start;
+  return kOk;
+}
+
+static int copy(void* context, void* stream, const rill_copy_region* region) {
+  for (size_t row = 0; row < region->rows; ++row)
+    memcpy((char*)region->to + row * region->to_pitch,
+           (const char*)region->from + row * region->from_pitch, region->row_bytes);
+  return kOk;
+}
+
+static int fill(void* context, void* stream, void* to, uint32_t value, size_t width, size_t count) {
+  for (size_t i = 0; i < count; ++i) memcpy((char*)to + i * width, &value, width);
+  return kOk;
+}
+
+static int call(void* context, void* stream, rill_callback function, void* user) {
+  function(user);
+  return kOk;
+}
+
+static int launch(void* context, void* stream, void* kernel, const rill_launch_shape* shape,
+                  void* const* arguments, const size_t* argument_bytes, size_t argument_count) {
+  if (kernel != &kernel_negate || argument_count != 1) return kNoKernel;
+  int32_t* values = *(int32_t**)arguments[0];
+  for (uint32_t i = 0; i < shape->grid[0] * shape->block[0]; ++i) values[i] = -values[i];
+  __atomic_fetch_add(&clock_ns, FROZEN_KERNEL_NS, __ATOMIC_RELAXED);
+  return kOk;
+}
+
+static int module_load(void* context, const void* image, size_t bytes, void** module) {
+  return strcmp(image, FROZEN_IMAGE) == 0 ? create(module) : kBadImage;
+}
+
+static int module_kernel(void* context, void* module, const char* name, void** kernel) {
+  *kernel = &kernel_negate;
+  return strcmp(name, "negate") == 0 ? kOk : kNoKernel;
+}
+
+rill_status register_frozen_backend(void) {
+  static char version[] = "1.0";
+  rill_backend table = {
+      /* As large as 0.1.0's table, whichever header this is built with. */
+      .size = offsetof(rill_backend, exchange_capture_mode) + sizeof table.exchange_capture_mode,
+      .name = "frozen",
+      .user = version,
+      .load = load,
+      .describe = describe,
+      .open = open_device,
+      .explain = explain,
+      .free_memory = free_memory,
+      .allocate = allocate,
+      .deallocate = deallocate,
+      .describe_pointer = describe_pointer,
+      .stream_create = stream_create,
+      .stream_destroy = destroy,
+      .stream_query = query,
+      .event_create = event_create,
+      .event_destroy = destroy,
+      .record = record,
+      .wait = wait_event,
+      .event_query = query,
+      .elapsed = elapsed,
+      .copy = copy,
+      .fill = fill,
+      .call = call,
+      .launch = launch,
+      .module_load = module_load,
+      .module_unload = destroy,
+      .module_kernel = module_kernel,
+  };
+  return rill_backend_register(&table);
+}
