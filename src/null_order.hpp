@@ -34,7 +34,7 @@ struct NullOrderMember {
 ///
 /// `Driver` has `int record(void* event, void* stream)` and `int wait(void* stream, void* event)`,
 /// which return 0 or an error. The first error is returned, and the step can be tried again.
-/// If it also has `bool idle(void* stream)`, the hub does not wait for members that have finished.
+/// If it also has `bool idle(void* stream)`, nothing waits for a member or hub that has finished.
 template <class Driver>
 class NullOrder {
  public:
@@ -85,7 +85,8 @@ class NullOrder {
   /// Makes the real null stream wait for the hub.
   int lead(void* null_stream) {
     const uint64_t gathered = gathered_.load();
-    if (const int error = order(handles_.hub, handles_.hub_event, null_stream)) return error;
+    if (!idle(handles_.hub))
+      if (const int error = order(handles_.hub, handles_.hub_event, null_stream)) return error;
     led_.store(gathered);
     return 0;
   }
@@ -146,7 +147,8 @@ class NullOrder {
 
   int record_epoch(uint64_t epoch) {
     if (recorded_.load() >= epoch) return 0;
-    const int error = driver_.record(handles_.epoch_event, handles_.hub);
+    // An idle hub has also finished the event's earlier record, which then holds nobody up.
+    const int error = idle(handles_.hub) ? 0 : driver_.record(handles_.epoch_event, handles_.hub);
     if (!error) recorded_.store(epoch);  // a racing older value only costs one more record
     return error;
   }

@@ -67,6 +67,7 @@ constexpr int kErrorCaptureImplicit = 906;
 constexpr int kStreamBlocking = 0;
 constexpr int kStreamNonBlocking = 1;
 constexpr int kEventDisableTiming = 2;
+constexpr int kEventNoSystemFence = 0x60000000;  // DisableSystemFence or ReleaseToDevice
 constexpr int kCaptureNone = 0;
 constexpr int kCaptureActive = 1;
 constexpr int kCaptureModeRelaxed = 2;

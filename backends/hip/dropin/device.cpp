@@ -23,10 +23,12 @@ int Device::Driver::wait(void* stream, void* event) {
   return own_call(hip.wait_event, stream, event, 0);
 }
 
-// A marker on a finished stream would make it look busy again.
+// A marker on a finished stream would make it look busy again, and the runtime pauses the host when
+// another stream then waits for that marker. Only a cache write-back may still be owed.
 bool Device::Driver::idle(void* stream) const {
-  if (!has_finished(stream)) return false;
-  if (version.query_skips_fence()) unfenced->add();
+  const bool fence_owed = process.unfenced_markers.load();
+  if ((fence_owed && stream == hub) || !has_finished(stream)) return false;
+  if (fence_owed) unfenced->add();
   return true;
 }
 
@@ -47,7 +49,7 @@ Device::Device(int ordinal, const Handles& handles)
     : ordinal_(ordinal),
       serial_(++devices_created),
       handles_(handles),
-      order_(Driver{&unfenced_}, handles) {
+      order_(Driver{handles.hub, &unfenced_}, handles) {
   parked_.stream = handles.to_null;
 }
 
@@ -112,7 +114,7 @@ void Device::leave_member(Member& member, Stream stream) {
 // Used only where the query of a blocking stream covers the null stream.
 bool Device::null_holds_up(const Member& member) {
   const bool unfollowed = this_thread.stepped_down || null_work_.pending();
-  if (unfollowed && !has_finished(handles_.from_null)) return true;
+  if (unfollowed && !null_has_finished()) return true;
   return order_.is_behind(member) && !has_finished(handles_.hub);
 }
 
@@ -174,8 +176,17 @@ void Device::drain() {
   hold_every_member();
 }
 
+// Querying the null stream itself would make it wait for every real blocking stream.
+bool Device::null_has_finished() const {
+  // Even a wait for nothing puts a blocking stream behind the null stream.
+  if (!version.query_covers_null() && Driver::wait(handles_.from_null, handles_.unrecorded_event))
+    return false;
+  return has_finished(handles_.from_null);
+}
+
 int Device::follow_null() {
   return null_work_.clear([&] {
+    if (null_has_finished()) return kSuccess;
     const int error = order_.follow(handles_.from_null);
     if (!error) order_.publish();
     return error;

@@ -104,6 +104,7 @@ class Device {
 
  private:
   struct Driver {
+    void* hub;
     Backlog* unfenced;
     static int record(void* event, void* stream);
     static int wait(void* stream, void* event);
@@ -121,6 +122,7 @@ class Device {
   Device(int ordinal, const Handles& handles);
   static void destroy(const Handles& handles);
 
+  bool null_has_finished() const;
   int follow_null();
   int gather(Purpose purpose);
   int hand_to_null(void* stream) const;

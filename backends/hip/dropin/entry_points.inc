@@ -19,6 +19,7 @@ RILL_ENTRY(device_synchronize, hipDeviceSynchronize)
 RILL_ENTRY(device_reset, hipDeviceReset)
 
 // Events, values and host functions
+RILL_ENTRY(create_event, hipEventCreateWithFlags, Ptr, Int)
 RILL_ENTRY(record_event, hipEventRecord, Ptr, Stream)
 RILL_ENTRY(record_event, hipEventRecord_spt, Ptr, Stream)
 RILL_ENTRY(wait_event, hipStreamWaitEvent, Stream, Ptr, Int)
@@ -60,8 +61,8 @@ RILL_ENTRY(work, hipExtModuleLaunchKernel, Ptr, Int, Int, Int, Int, Int, Int, Si
   Ptr, Ptr, Ptr, Int)
 RILL_ENTRY(work, hipHccModuleLaunchKernel, Ptr, Int, Int, Int, Int, Int, Int, Size, Stream, Ptr,
   Ptr, Ptr, Ptr)
-RILL_ENTRY(work, hipGraphLaunch, Ptr, Stream)
-RILL_ENTRY(work, hipGraphLaunch_spt, Ptr, Stream)
+RILL_ENTRY(launch_graph, hipGraphLaunch, Ptr, Stream)
+RILL_ENTRY(launch_graph, hipGraphLaunch_spt, Ptr, Stream)
 RILL_ENTRY(push_configuration, hipConfigureCall, Dim3, Dim3, Size, Stream)
 RILL_ENTRY(push_configuration, __hipPushCallConfiguration, Dim3, Dim3, Size, Stream)
 RILL_ENTRY(pop_configuration, __hipPopCallConfiguration, Ptr, Ptr, Ptr, Ptr)

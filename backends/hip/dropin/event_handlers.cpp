@@ -48,6 +48,11 @@ struct RelayedCallback {
 
 }  // namespace
 
+int create_event(Call<Ptr, Int> call, Ptr event, Int flags) {
+  if (flags & kEventNoSystemFence) expect_unfenced_markers();
+  return call(event, flags);
+}
+
 int record_event(Call<Ptr, Stream> call, Ptr event, Stream stream) {
   const Passage passage(call.meaning(stream), Kind::kWork);
   if (passage.error()) return answer(passage.error());
@@ -58,6 +63,7 @@ int record_event(Call<Ptr, Stream> call, Ptr event, Stream stream) {
 // Waiting for a captured event takes the stream into that capture. A per-thread stream is left out:
 // it is never listed, and the capture is already counted for its origin.
 int wait_event(Call<Stream, Ptr, Int> call, Stream stream, Ptr event, Int flags) {
+  if (!version.waits_fence()) expect_unfenced_markers();
   if (!any_capture() || call.meaning(stream) == per_thread_stream())
     return work(call, stream, event, flags);
   const MayEnterCapture capture(stream);

@@ -62,6 +62,7 @@ int device_reset(Call<> call);
 
 // Events and host functions
 
+int create_event(Call<Ptr, Int> call, Ptr event, Int flags);
 int record_event(Call<Ptr, Stream> call, Ptr event, Stream stream);
 int wait_event(Call<Stream, Ptr, Int> call, Stream stream, Ptr event, Int flags);
 int synchronize_event(Call<Ptr> call, Ptr event);
@@ -90,7 +91,9 @@ int capture_status(Call<Stream, Ptr, Rest...> call, Stream stream, Ptr status, R
   return call(stream, status, rest...);
 }
 
-// Launches whose stream is not an argument
+// Launches
+
+int launch_graph(Call<Ptr, Stream> call, Ptr graph, Stream stream);
 
 int push_configuration(Call<Dim3, Dim3, Size, Stream> call, Dim3 grid, Dim3 block, Size shared,
                        Stream stream);

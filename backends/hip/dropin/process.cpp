@@ -76,6 +76,7 @@ Mode choose(std::string& summary) {
   if (own_call(hip.get_device_count, &process.device_count)) return pass("no device");
   if (requested == Mode::kStreams && !version.blocking_streams_scan())
     return pass("blocking streams are already fast on " + runtime);
+  if (!version.records_fence_by_default()) expect_unfenced_markers();
   summary = (requested == Mode::kAll ? "mode all on " : "mode streams on ") + runtime;
   return requested;
 }
@@ -106,6 +107,10 @@ Mode decide_mode() {
     this_thread.in_wrapper = false;
   });
   return process.mode;
+}
+
+void expect_unfenced_markers() {
+  if (version.query_skips_fence() && !process.unfenced_markers) process.unfenced_markers = true;
 }
 
 void say(const std::string& message) {

@@ -15,6 +15,9 @@ struct Process {
   /// Why the drop-in has stepped down, or null. A string literal.
   std::atomic<const char*> bypass{nullptr};
 
+  /// Whether a stream can pass a query while its last writes are still in the device's cache.
+  std::atomic<bool> unfenced_markers{false};
+
   // For the report. Calls are counted only on request, since every thread would share the line.
   bool reporting = false;
   alignas(64) std::atomic<uint64_t> promoted_streams{0};
@@ -36,6 +39,9 @@ Mode decide_mode();
 
 /// Writes one line to standard error.
 void say(const std::string& message);
+
+/// For a call that may leave a marker with no cache write-back at the end of a stream.
+void expect_unfenced_markers();
 
 inline void count(std::atomic<uint64_t>& counter) {
   if (process.reporting) counter.fetch_add(1, std::memory_order_relaxed);

@@ -98,8 +98,11 @@ struct Version {
   /// Frees and device synchronization wait through the null stream. They miss non-blocking streams,
   /// or wait for them under a lock that stops every other thread.
   constexpr bool waits_through_null() const { return !from(6, 0); }
-  /// A query can succeed while the stream's last writes are still in the device's cache.
+  /// A query ignores that the stream's last marker did not write the device's cache back.
   constexpr bool query_skips_fence() const { return from(5, 3) && !from(6, 3); }
+  /// Which markers do write it back.
+  constexpr bool records_fence_by_default() const { return !from(5, 3) || from(5, 6); }
+  constexpr bool waits_fence() const { return !from(6, 1); }
   /// Asking for the null stream's capture status fails while a blocking stream captures.
   constexpr bool null_status_checks_captures() const { return from(5, 5); }
   /// A capture elsewhere makes query and synchronize fail, except on the null stream.

@@ -1,4 +1,4 @@
-// Launches, copies and frees whose stream is not simply an argument.
+// Launches, copies and frees that need more than their stream put in order.
 #include "backends/hip/dropin/handlers.hpp"
 
 namespace rill::dropin::handlers {
@@ -21,6 +21,11 @@ Stream pop_configured_stream() {
 }
 
 }  // namespace
+
+int launch_graph(Call<Ptr, Stream> call, Ptr graph, Stream stream) {
+  expect_unfenced_markers();
+  return work(call, graph, stream);
+}
 
 int push_configuration(Call<Dim3, Dim3, Size, Stream> call, Dim3 grid, Dim3 block, Size shared,
                        Stream stream) {
