@@ -1,0 +1,3 @@
+extern "C" int run_plugin();
+
+int main() { return run_plugin(); }
