@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.25...4.1)
-project(rill VERSION 0.1.0 LANGUAGES C CXX
+
+# The header is the one place that states the version.
+file(STRINGS include/rill/rill.h rill_version REGEX "^#define RILL_VERSION_(MAJOR|MINOR|PATCH) ")
+string(REGEX MATCHALL "[0-9]+" rill_version "${rill_version}")
+list(JOIN rill_version . rill_version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/rill/rill.h)
+
+project(rill VERSION ${rill_version} LANGUAGES C CXX
   DESCRIPTION "One stream, event and context API over CUDA, HIP and the host")
 
 option(RILL_BUILD_BENCH "Build rill-bench, which needs Google Benchmark" ${PROJECT_IS_TOP_LEVEL})

@@ -16,10 +16,10 @@ foreach(program rill-info rill-bench)
   endif()
 endforeach()
 
-# find_package(rill). A release serves programs written for any earlier one of its major version.
+# find_package(rill). A release serves programs written for any earlier one.
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/rill)
 install(EXPORT rill-targets NAMESPACE rill:: DESTINATION ${package})
-write_basic_package_version_file(rill-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(rill-config-version.cmake COMPATIBILITY AnyNewerVersion)
 get_target_property(rill_type rill TYPE)
 configure_file(cmake/rill-config.cmake.in rill-config.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/rill-config.cmake ${PROJECT_BINARY_DIR}/rill-config-version.cmake
