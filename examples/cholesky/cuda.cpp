@@ -1,0 +1,65 @@
+// The tile operations on cuBLAS and cuSOLVER. Each call borrows a handle and a scratch workspace,
+// so nothing here depends on the stream, or on whether it is capturing.
+#include <rill/cublas.hpp>
+
+#include "cholesky/cuda_calls.hpp"
+#include "cholesky/library.hpp"
+#include "cholesky/raw_polling.hpp"
+
+namespace cholesky {
+namespace {
+
+/// Describes cuSOLVER to rill's handle pool.
+struct Cusolver {
+  using Handle = cusolverDnHandle_t;
+  static constexpr size_t kWorkspaceBytes = 0;  // each call takes its own, as an argument
+
+  static Handle create() {
+    // It allocates, which would break a capture in any other mode.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    Handle handle = nullptr;
+    const cusolverStatus_t status = cusolverDnCreate(&handle);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    check("cusolverDnCreate", status);
+    return handle;
+  }
+  static void destroy(Handle handle) noexcept { cusolverDnDestroy(handle); }
+  static void bind(Handle handle, void* stream, void*, size_t) {
+    check("cusolverDnSetStream", cusolverDnSetStream(handle, static_cast<cudaStream_t>(stream)));
+  }
+};
+
+class Cuda final : public Library {
+ public:
+  Cuda() {
+    if (const rill::DeviceInfo info = gpu_.info(); std::string_view(info.backend) != "cuda")
+      throw std::runtime_error(std::string("this program needs a CUDA device, not ") + info.id);
+  }
+
+  const char* name() const override { return "cusolver"; }
+  rill::Context context() const override { return gpu_; }
+
+  void submit(rill::StreamRef stream, const Task& task) override {
+    if (task.operation != Operation::potrf) return call_blas(blas_.bind(stream), task);
+    const auto solver = solvers_.bind(stream);
+    const size_t bytes = potrf_workspace_bytes(solver, task);
+    call_potrf(solver, task, stream.scratch(bytes).data(), bytes);
+  }
+
+  Solver raw_polling(const TaskGraph& graph, size_t streams_per_priority) override {
+    const auto raw = std::make_shared<RawPolling>(gpu_.info().ordinal, graph, streams_per_priority);
+    return [raw] { raw->solve(); };
+  }
+
+ private:
+  rill::Context gpu_ = rill::Context::open();
+  rill::cublas::HandlePool blas_;
+  rill::blas::HandlePool<Cusolver> solvers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Library> open_library() { return std::make_unique<Cuda>(); }
+
+}  // namespace cholesky
