@@ -12,7 +12,9 @@
 #include <rill/blas.hpp>
 #include <rill/cuda.hpp>
 #include <rill/hip.hpp>
+#include <rill/rank.hpp>
 #include <rill/rill.hpp>
+#include <rill/timing.hpp>
 #include <thread>
 #include <vector>
 #if __cplusplus >= 202002L
@@ -83,6 +85,11 @@ void devices() {
   CHECK(peer.info().ordinal == 1 && peer.free_memory() > 0 && host.can_access(peer));
   host.enable_access(peer);
   const rill::ContextScope scope = host.enter();
+
+  setenv("RILL_DEVICE", "host", 1);
+  setenv("OMPI_COMM_WORLD_LOCAL_RANK", "3", 1);
+  CHECK(rill::local_rank() == size_t{3});
+  CHECK(rill::open_for_rank() == peer && rill::open_for_rank(2) == host);
 
   FAILS(RILL_ERROR_NO_DEVICE, rill::Context::open("nowhere"));
   const rill::Status failure(rill_last_error());
@@ -198,6 +205,23 @@ void completion() {
   CHECK(ran == Numbers{1, 2} && !queue.poll());
 }
 
+void timing() {
+  Fixture f;
+  rill::MeasureOptions options;
+  options.warmups = 1;
+  options.repetitions = 3;
+  options.reset = [&] { f.add(f.stream, 10); };
+  options.cache = rill::Cache::flushed;
+  options.flush_bytes = 4096;
+  options.deadline = 1h;
+  options.hold = 0ms;
+  const auto work = [&] { f.add(f.stream, 1); };
+  rill::Measurement time = rill::measure(f.stream, work, options);
+  std::sort(time.samples.begin(), time.samples.end());
+  CHECK(f.all_are(44) && time.samples.size() == 3 && time.median == time.samples[1]);
+  CHECK(time.unheld == 3 && time.spread >= 0us && time.overhead >= 0us);
+}
+
 #if __cplusplus >= 202002L
 struct Task {
   struct promise_type {
@@ -310,6 +334,7 @@ int main(int argc, char** argv) {
   memory();
   graphs();
   completion();
+  timing();
 #if __cplusplus >= 202002L
   coroutines();
 #endif
