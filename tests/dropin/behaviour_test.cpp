@@ -95,6 +95,7 @@ TEST_CASE("the comparisons ran with the drop-in at work", "[behaviour]") {
   CHECK(count_of(section("bare", "underlying-flags"), "underneath: 0") == 1);
   for (const std::string& mode : active_modes()) {
     CHECK(count_of(section(mode, "underlying-flags"), "underneath: 1") == 1);
+    CHECK(count_of(section(mode, "underlying-flags"), "elsewhere: 1") == (mode == "all"));
     const std::string& report = transcript(mode).err;
     CAPTURE(report);
     CHECK(lines_of(report).size() == 1);

@@ -112,4 +112,8 @@ void underlying_flags() {
   unsigned flags = 99;
   HIP((bare<hipStream_t, unsigned*>("hipStreamGetFlags")(make_stream(), &flags)));
   show("non-blocking underneath", flags);
+  record(nullptr);
+  HIP(hipDeviceSynchronize());
+  const Gate gate(nullptr);
+  show("null work is elsewhere", bare<hipStream_t>("hipStreamQuery")(nullptr) == hipSuccess);
 }

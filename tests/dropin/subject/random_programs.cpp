@@ -128,7 +128,7 @@ class Program {
   }
 
   Mix plan_mix(Cell& to, Cell& from) {
-    const Mix work{to.memory, from.memory, 31, pick(1000), pick(4) == 0 ? 700U : 0U};
+    const Mix work{to.memory, from.memory, 31, pick(1000), pick(2) * 1000};
     Mix{&to.expected, &from.expected, work.scale, work.offset, 0}.apply();
     return work;
   }

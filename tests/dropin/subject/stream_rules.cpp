@@ -101,6 +101,14 @@ void queries_cover_the_same_work() {
   }
 }
 
+void every_blocking_stream_is_ordered_both_ways() {
+  for (hipStream_t stream : {make_stream(), make_masked_stream(), hipStreamPerThread}) {
+    record(nullptr);
+    EXPECT(waits_for(stream, nullptr));
+    EXPECT(waits_for(nullptr, stream));
+  }
+}
+
 void only_the_null_stream_joins_streams() {
   hipStream_t streams[] = {make_stream(), make_stream(), make_stream(hipStreamNonBlocking),
                            hipStreamPerThread};
@@ -136,12 +144,15 @@ void releases_wait_for_blocking_streams() {
   void* host = pages;
   hipStream_t stream = make_stream();
   uint32_t* cell = make_cell();
-  // HIP 5.2 cannot unregister memory that has one address on host and device, but takes this.
-  HIP(runtime_version() < 600 ? hipHostMalloc(&host, 4, hipHostMallocDefault)
-                              : hipHostRegister(host, sizeof pages, hipHostRegisterDefault));
-  launch_mix(stream, assign(cell, 1, kSlowMicros));
-  HIP(hipHostUnregister(host));
-  EXPECT(*cell == 1);
+  // Twice, because the first call is slowed down by creating the other device's null stream.
+  for (const uint32_t round : {10, 11}) {
+    // HIP 5.2 cannot unregister memory that has one address on host and device, but takes this.
+    HIP(runtime_version() < 600 ? hipHostMalloc(&host, 4, hipHostMallocDefault)
+                                : hipHostRegister(host, sizeof pages, hipHostRegisterDefault));
+    launch_mix(stream, assign(cell, round, kSlowMicros));
+    HIP(hipHostUnregister(host));
+    EXPECT(*cell == round);
+  }
   launch_mix(stream, assign(cell, 2, kSlowMicros));
   HIP(hipFree(make_cell()));
   EXPECT(*cell == 2);
@@ -171,9 +182,10 @@ void the_legacy_handle_is_the_null_stream() {
 void stream_rules() {
   for (const auto rule :
        {flags_are_those_asked_for, bad_calls_fail_alike, the_last_error_is_the_programs,
-        queries_cover_the_same_work, only_the_null_stream_joins_streams,
-        callbacks_see_the_programs_handle, releases_wait_for_blocking_streams,
-        pool_memory_follows_the_null_stream, the_legacy_handle_is_the_null_stream}) {
+        queries_cover_the_same_work, every_blocking_stream_is_ordered_both_ways,
+        only_the_null_stream_joins_streams, callbacks_see_the_programs_handle,
+        releases_wait_for_blocking_streams, pool_memory_follows_the_null_stream,
+        the_legacy_handle_is_the_null_stream}) {
     rule();
     HIP(hipDeviceSynchronize());
   }
