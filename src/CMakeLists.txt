@@ -5,6 +5,7 @@ set(backends
   backends/hip/capture.cpp
   backends/hip/hip.cpp
   backends/hip/runtime.cpp
+  backends/hip/topology.cpp
   backends/host/capture.cpp
   backends/host/device.cpp
   backends/host/graph.cpp

@@ -68,18 +68,22 @@ void free_all(Context& context, Disposables& items, Wait& wait) {
   if (items.empty()) return;
   if (!any_hooks() && !wait.limited()) return free_here(context, items);
 
-  std::shared_ptr<std::atomic<bool>> done;
+  ++context.frees_in_flight;
   try {
-    done = std::make_shared<std::atomic<bool>>(false);
-    std::thread([&context, items, done]() mutable {
+    std::thread([&context, items]() mutable {
       free_here(context, items);
-      *done = true;
+      --context.frees_in_flight;
     }).detach();
   } catch (const std::exception&) {
+    --context.frees_in_flight;
     return free_here(context, items);
   }
   items = {};
-  if (!wait.until(&context, [&] { return done->load(); }))
+  await_frees(context, wait);
+}
+
+void await_frees(Context& context, Wait& wait) {
+  if (!wait.until(&context, [&] { return context.frees_in_flight == 0; }))
     context.fail(RILL_ERROR_TIMEOUT,
                  "after %g s the driver is still freeing memory, which waits for every kernel on "
                  "the device, other libraries' too",

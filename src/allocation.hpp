@@ -40,5 +40,7 @@ bool try_allocate(Context& context, Allocation& allocation);
 /// Frees and deletes them all. The driver waits for unrelated kernels here, so where there are
 /// hooks or a deadline another thread makes the calls. That thread goes on after a timeout.
 void free_all(Context& context, Disposables& items, Wait& wait);
+/// Waits for such threads. While one is in the driver, other calls can block behind it.
+void await_frees(Context& context, Wait& wait);
 
 }  // namespace rill::core

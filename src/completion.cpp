@@ -97,7 +97,7 @@ CompletionQueue::CompletionQueue(const rill_completion_queue_options& options)
     : pace_((options.max_delay_ns == 0 ? kDefaultDelay
                                        : std::chrono::nanoseconds(std::clamp<int64_t>(
                                              options.max_delay_ns, 0, INT64_MAX / 4))) /
-            4 * 3),
+            20 * 17),
       background_(options.background) {
   spare_lanes_.reserve(kSpareLanes);
 }
@@ -148,9 +148,9 @@ void CompletionQueue::add(Stream* stream, Entry entry) {
   if (background_) poller().service.wake();
 }
 
-void CompletionQueue::after(Stream& stream, rill_continuation function, void* user) {
-  const Position end = checkpoint(stream);
-  add(end.stream.get(), {end.sequence, function, user});
+void CompletionQueue::after(Stream& handle, rill_continuation function, void* user) {
+  Stream& stream = resolve(handle);
+  add(&stream, {checkpoint(stream), function, user});
 }
 
 void CompletionQueue::after(Event& event, rill_continuation function, void* user) {

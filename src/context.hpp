@@ -80,6 +80,7 @@ class Context : public rill_context {
   const rill_device_info device;
   const uint32_t queue_depth;
   std::atomic<unsigned> copy_threads;
+  std::atomic<unsigned> frees_in_flight{0};   // see free_all
   std::atomic<LegacyOrder*> legacy{nullptr};  // made with the first legacy stream
 
   DeferredQueue deferred;

@@ -11,32 +11,8 @@
 
 #include "base/immortal.hpp"
 #include "base/settings.hpp"
-#include "base/spin_lock.hpp"
-
-#if defined(__x86_64__)
-#include <emmintrin.h>
-#endif
 
 namespace rill::core {
-namespace {
-
-/// A copy that bypasses the cache, and so does not first read what it overwrites.
-void copy_streaming(char* to, const char* from, size_t bytes) {
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-  constexpr size_t kLine = 64;
-  const size_t head = std::min(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
-  std::memcpy(to, from, head);
-  for (to += head, from += head, bytes -= head; bytes >= kLine;
-       to += kLine, from += kLine, bytes -= kLine)
-    for (size_t i = 0; i < kLine; i += sizeof(__m128i))
-      _mm_stream_si128(reinterpret_cast<__m128i*>(to + i),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
-  _mm_sfence();
-#endif
-  std::memcpy(to, from, bytes);
-}
-
-}  // namespace
 
 class CopyWorkers {
  public:
@@ -117,17 +93,14 @@ void Transfer::finish() noexcept {
 }
 
 void Transfer::work() noexcept {
-  const bool streaming = bytes_ >= 4 * kPiece && region_.row_bytes >= 4096;
   for (size_t at = 0; (at = taken_.fetch_add(kPiece)) < bytes_;) {
     for (const size_t end = std::min(at + kPiece, bytes_); at < end;) {
       const size_t row = at / region_.row_bytes, column = at % region_.row_bytes;
       const size_t bytes = std::min(end - at, region_.row_bytes - column);
       char* to = static_cast<char*>(region_.to) + row * region_.to_pitch + column;
       const char* from = static_cast<const char*>(region_.from) + row * region_.from_pitch + column;
-      if (streaming)
-        copy_streaming(to, from, bytes);
-      else
-        std::memcpy(to, from, bytes);
+
+      std::memcpy(to, from, bytes);
       at += bytes;
     }
   }

@@ -85,15 +85,14 @@ StreamHandle follow(Event& event) {
   return helper;
 }
 
-Position checkpoint(Stream& handle) {
-  Stream& stream = resolve(handle);
+uint64_t checkpoint(Stream& stream) {
   if (stream.has(Stream::kNull)) gather_legacy(stream);
   if (stream.has(Stream::kOwnCapture) ||
       (stream.has(Stream::kSeenCapture) && stream.probe_capture()))
     fail_capturing(stream);
   const std::optional<uint64_t> sequence = stream.timeline.mark();
   if (!sequence) fail_capturing(stream);
-  return {StreamRef(stream), *sequence};
+  return *sequence;
 }
 
 bool ready(Stream& handle) {
@@ -116,15 +115,16 @@ bool ready(Stream& handle) {
     if (failure.status != RILL_ERROR_CAPTURE) throw;
     if (!timeline.passed(timeline.marked())) return false;
     Wait briefly(std::chrono::milliseconds(1));
-    const Position end = checkpoint(stream);
-    return briefly.until(&stream.context, [&] { return end.passed(); });
+    const uint64_t end = checkpoint(stream);
+    return briefly.until(&stream.context, [&] { return timeline.passed(end); });
   }
 }
 
 void synchronize(Stream& handle, Wait& wait) {
-  const Position end = checkpoint(handle);
-  Stream& stream = *end.stream;
-  if (!wait.until(&stream.context, [&] { return end.passed(); })) stream.time_out(wait);
+  Stream& stream = resolve(handle);
+  const uint64_t end = checkpoint(stream);
+  if (!wait.until(&stream.context, [&] { return stream.timeline.passed(end); }))
+    stream.time_out(wait);
   stream.direct_uploads.store(0, std::memory_order_relaxed);
   stream.tidy();
   stream.context.deferred.collect_if_due();

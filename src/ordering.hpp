@@ -45,7 +45,8 @@ void wait(const Submission& submission, const Position& position);
 StreamHandle follow(Event& event);
 
 /// The end of the stream's work so far, with its marker placed. Fails during a capture.
-Position checkpoint(Stream& stream);
+/// `stream` must be resolved.
+uint64_t checkpoint(Stream& stream);
 bool ready(Stream& stream);
 void synchronize(Stream& stream, Wait& wait);
 

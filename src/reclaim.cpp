@@ -19,6 +19,7 @@ void collect(Context& context) {
 /// Waits for the context's streams, and frees everything or just the surplus. Returns a stream that
 /// it could not wait for.
 StreamRef settle(Context& context, Wait& wait, bool everything) {
+  await_frees(context, wait);
   context.check_usable();
   const uint64_t drops = context.buffers->latest_drop();
   // What earlier graphs have let go of by now is covered by the fence too.

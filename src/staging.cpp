@@ -13,8 +13,8 @@
 namespace rill::core {
 namespace {
 
-// Each chunk costs a host function, about 30 us, and the first or last overlaps nothing.
-constexpr size_t kLargestChunk = 8 << 20;
+// Each chunk costs a host function, 30 to 130 us, and the first or last overlaps nothing.
+constexpr size_t kLargestChunk = 16 << 20;
 constexpr size_t kSmallestSplit = 2 << 20;
 constexpr size_t kChunkOverLimit = 256 << 10;
 
@@ -132,7 +132,7 @@ Slots take_slots(Stream& stream, size_t bytes) {
   };
   const size_t eighth = divide_up(bytes, 8 * kSmallestSplit) * kSmallestSplit;
   for (size_t chunk = std::min(eighth, kLargestChunk);
-       chunk > kChunkOverLimit && bytes > kChunkOverLimit; chunk /= 4)
+       chunk > kChunkOverLimit && bytes > kChunkOverLimit; chunk /= 2)
     if (Slots slots = take(chunk, true); slots.memory) return slots;
   return take(kChunkOverLimit, false);
 }

@@ -53,8 +53,9 @@ void Stream::drop_spares() noexcept {
 
 bool Stream::has_room(size_t pairs) {
   if (context.queue_depth == 0) return true;
-  const size_t records =
-      context.has_quirk(RILL_QUIRK_RECORDS_FILL_QUEUE) ? timeline.pending_markers() : 0;
+  const size_t records = context.has_quirk(RILL_QUIRK_RECORDS_FILL_QUEUE)
+                             ? timeline.pending_markers() + has(kShared)
+                             : 0;  // a shared stream is marked after each
   return 4 * (queued_calls + pairs) + records <= 4 * context.queue_depth + 1;
 }
 

@@ -93,12 +93,9 @@ std::optional<uint64_t> Timeline::mark_locked() {
   if (watched && stream_.probe_capture()) return std::nullopt;
 
   EventPtr event = stream_.take_spare();
-  {
-    const std::lock_guard lock(markers_lock_);
-    markers_.make_room();
-  }
   // In this order, work that comes during the record leaves the stream dirty.
-  const uint64_t before = marked_.exchange(next());
+  const uint64_t before = marked();
+  marked_.store(next(), std::memory_order_release);
   dirty_.store(false, std::memory_order_release);
   const auto undo = [&] {
     touch();

@@ -11,9 +11,9 @@
 #include <algorithm>
 #include <mutex>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
+#include "backends/hip/topology.hpp"
 #include "base/immortal.hpp"
 
 namespace rill::backends::rocm {
@@ -71,26 +71,6 @@ int append(Handle stream, Add add, Parameters... parameters) {
   if (!code)
     code = add(&node, frontier.graph, frontier.nodes.data(), frontier.nodes.size(), parameters...);
   return code ? code : api.hipStreamUpdateCaptureDependencies(stream, &node, 1, kSetDependencies);
-}
-
-size_t node_count(Handle graph) {
-  size_t count = 0;
-  api.hipGraphGetNodes(graph, nullptr, &count);
-  return count;
-}
-
-int find_leaves(Handle graph, std::vector<Handle>& leaves) {
-  size_t nodes = node_count(graph), edges = 0;
-  if (nodes == 0) return 0;
-  leaves.resize(nodes);
-  int code = api.hipGraphGetNodes(graph, leaves.data(), &nodes);
-  if (!code) code = api.hipGraphGetEdges(graph, nullptr, nullptr, &edges);
-  if (code || edges == 0) return code;
-  std::vector<Handle> from(edges), to(edges);
-  code = api.hipGraphGetEdges(graph, from.data(), to.data(), &edges);
-  const std::unordered_set<Handle> inner(from.begin(), from.end());
-  std::erase_if(leaves, [&](Handle node) { return inner.contains(node); });
-  return code;
 }
 
 /// Ends a fork's own capture. Says whether that dropped any work.
@@ -249,12 +229,10 @@ int capture_wait(Handle stream, Handle event) {
 
 int capture_graph(Handle stream, Handle graph) {
   if (node_count(graph) == 0) return 0;  // the runtime crashes on an empty child
-  const auto fence = [&] {
-    return api.children_run_early ? append(stream, api.hipGraphAddEmptyNode) : 0;
-  };
-  int code = fence();
-  if (!code) code = append(stream, api.hipGraphAddChildGraphNode, graph);
-  return code ? code : fence();
+  // A child's branches are not joined before the parent goes on (seen up to 6.3.3).
+  return with_chain(graph, [stream](Handle chain) {
+    return append(stream, api.hipGraphAddChildGraphNode, chain);
+  });
 }
 
 int capture_kernel(Handle stream, const KernelNode& kernel) {

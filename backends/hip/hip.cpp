@@ -1,10 +1,12 @@
 // The backend table over the HIP runtime.
 #include <algorithm>
+#include <map>
 #include <memory>
 
 #include "backends/backend.hpp"
 #include "backends/hip/capture.hpp"
 #include "backends/hip/runtime.hpp"
+#include "backends/hip/topology.hpp"
 
 namespace rill::backends::rocm {
 namespace {
@@ -93,12 +95,22 @@ int describe_pointer(void*, const void* pointer, rill_pointer_info* info) {
 }
 
 // Not hipMemcpyPeerAsync, which runs at once instead of being captured.
-int copy(void* context, void* stream, const rill_copy_region* region) {
-  if (region->rows == 1)
-    return on_device(context, api.hipMemcpyAsync, region->to, region->from, region->row_bytes,
-                     kCopyDefault, stream);
-  return on_device(context, api.hipMemcpy2DAsync, region->to, region->to_pitch, region->from,
-                   region->from_pitch, region->row_bytes, region->rows, kCopyDefault, stream);
+int copy(Handle stream, const rill_copy_region& region) {
+  if (region.rows > 1) {
+    const int code =
+        api.hipMemcpy2DAsync(region.to, region.to_pitch, region.from, region.from_pitch,
+                             region.row_bytes, region.rows, kCopyDefault, stream);
+    // 5.7 and 6.0 refuse a valid rectangle far into its allocation. That one goes row by row.
+    if (code != kInvalidValue) return code;
+    forget_error();
+  }
+  for (size_t row = 0; row < region.rows; ++row)
+    if (const int code =
+            api.hipMemcpyAsync(static_cast<char*>(region.to) + row * region.to_pitch,
+                               static_cast<const char*>(region.from) + row * region.from_pitch,
+                               region.row_bytes, kCopyDefault, stream))
+      return code;
+  return 0;
 }
 
 int fill(void* context, void* stream, void* to, uint32_t value, size_t width, size_t count) {
@@ -125,9 +137,38 @@ int call(Handle stream, HostNode call) {
   return code;
 }
 
+/// Where the per-thread handle cannot be launched on, a stream of the thread's own takes the
+/// launch, between two waits that keep it in that stream's order.
+template <class Launch>
+int with_explicit_stream(Handle stream, Launch launch) {
+  if (stream != RILL_PER_THREAD_STREAM || !api.per_thread_crashes) return launch(stream);
+  struct StandIn {
+    Handle stream = nullptr, event = nullptr;
+    ~StandIn() {
+      if (event) api.hipEventDestroy(event);
+      if (stream) api.hipStreamDestroy(stream);
+    }
+    int order(Handle first, Handle second) const {
+      const int code = api.hipEventRecord(event, first);
+      return code ? code : api.hipStreamWaitEvent(second, event, 0);
+    }
+  };
+  thread_local std::map<int, StandIn> by_device;
+  int device = 0;
+  int code = api.hipGetDevice(&device);
+  StandIn& own = by_device[device];
+  if (!code && !own.stream) code = api.hipStreamCreateWithPriority(&own.stream, kNonBlocking, 0);
+  if (!code && !own.event) code = api.hipEventCreateWithFlags(&own.event, kDisableTiming);
+  if (!code) code = own.order(stream, own.stream);
+  if (!code) code = launch(own.stream);
+  return code ? code : own.order(own.stream, stream);
+}
+
 int launch(Handle stream, Handle kernel, const rill_launch_shape* shape, void** arguments) {
   const uint32_t *grid = shape->grid, *block = shape->block;
-  if (api.launches_escape_capture && is_capturing(stream)) {
+  const bool by_hand =
+      api.launches_escape_capture || (api.per_thread_crashes && stream == RILL_PER_THREAD_STREAM);
+  if (by_hand && is_capturing(stream)) {
     void* none = nullptr;  // a node must have an argument list
     return capture_kernel(stream, {.block = {block[0], block[1], block[2]},
                                    .function = kernel,
@@ -135,8 +176,22 @@ int launch(Handle stream, Handle kernel, const rill_launch_shape* shape, void** 
                                    .arguments = arguments ? arguments : &none,
                                    .shared_bytes = shape->shared_bytes});
   }
-  return api.hipModuleLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                                   shape->shared_bytes, stream, arguments, nullptr);
+  return with_explicit_stream(stream, [&](Handle target) {
+    return api.hipModuleLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1],
+                                     block[2], shape->shared_bytes, target, arguments, nullptr);
+  });
+}
+
+int instantiate(Handle graph, Handle* executable) {
+  const auto make = [executable](Handle source) {
+    return api.hipGraphInstantiate(executable, source, nullptr, nullptr, 0);
+  };
+  return api.branches_race ? with_chain(graph, make) : make(graph);
+}
+
+int launch_graph(Handle executable, Handle stream) {
+  return with_explicit_stream(
+      stream, [executable](Handle target) { return api.hipGraphLaunch(executable, target); });
 }
 
 // The runtime would take another vendor's image for a code object.
@@ -250,7 +305,10 @@ constexpr rill_backend kTable{
           *nanoseconds = static_cast<int64_t>(milliseconds * 1e6);
           return code;
         },
-    .copy = copy,
+    .copy =
+        [](void* context, void* stream, const rill_copy_region* region) {
+          return on_device(context, copy, stream, *region);
+        },
     .fill = fill,
     .call =
         [](void* context, void* stream, rill_callback function, void* user) {
@@ -308,12 +366,11 @@ constexpr rill_backend kTable{
                       size_t* count) { return api.hipGraphGetNodes(graph, nullptr, count); },
     .graph_instantiate =
         [](void* context, void* graph, void** executable) {
-          return on_device(context, api.hipGraphInstantiate, executable, graph, nullptr, nullptr,
-                           0);
+          return on_device(context, instantiate, graph, executable);
         },
     .executable_launch =
         [](void* context, void* executable, void* stream) {
-          return on_device(context, api.hipGraphLaunch, executable, stream);
+          return on_device(context, launch_graph, executable, stream);
         },
     .executable_destroy =
         [](void* context, void* executable) {

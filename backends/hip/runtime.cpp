@@ -74,7 +74,7 @@ struct Loaded {
     if (code != 0) forget_error();
 
     api.launches_escape_capture = api.forks_never_end = version < version_of(6, 0);
-    api.children_run_early = version < version_of(6, 2);
+    api.branches_race = api.per_thread_crashes = version < version_of(6, 2);
     api.errors_stick = version >= version_of(7, 0);
     api.host_memory_type = version < version_of(6, 0) ? 0 : 1;
   }

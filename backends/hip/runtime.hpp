@@ -135,6 +135,8 @@ struct HostNode {
   X(hipGraphAddChildGraphNode, (Handle*, Handle, const Handle*, size_t, Handle))                \
   X(hipGraphGetNodes, (Handle, Handle*, size_t*))                                               \
   X(hipGraphGetEdges, (Handle, Handle*, Handle*, size_t*))                                      \
+  X(hipGraphAddDependencies, (Handle, const Handle*, const Handle*, size_t))                    \
+  X(hipGraphRemoveDependencies, (Handle, const Handle*, const Handle*, size_t))                 \
   X(hipGraphClone, (Handle*, Handle))                                                           \
   X(hipGraphDestroy, (Handle))                                                                  \
   X(hipGraphInstantiate, (Handle*, Handle, Handle*, char*, size_t))                             \
@@ -161,7 +163,8 @@ struct Runtime {
   // What this version gets wrong. A version that has not been run is given its older neighbour's.
   bool launches_escape_capture;  // to 5.7: a module launch may run at once
   bool forks_never_end;          // to 5.7: a forked stream stays capturing for ever
-  bool children_run_early;       // to 6.1: edges between branches ignore child graphs
+  bool branches_race;            // to 6.1: a graph's branches can ignore the edges between them
+  bool per_thread_crashes;       // to 6.1: launches take the per-thread handle for an address
   bool errors_stick;             // from 7.0: success no longer clears the last error
   int host_memory_type;          // hipMemoryTypeHost
 };

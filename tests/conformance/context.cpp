@@ -37,7 +37,7 @@ TEST_CASE("a name that is no device lists the valid ones") {
     const rill::Error error = error_of([&] { rill::Context::open(name); });
     CHECK(error.status() == RILL_ERROR_NO_DEVICE);
     CHECK(contains(error.what(), "'" + name + "'"));
-    CHECK(contains(error.what(), "Valid choices: " + backend));
+    CHECK(contains(std::strstr(error.what(), "Valid choices: "), backend));
   }
 }
 

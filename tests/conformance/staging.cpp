@@ -55,11 +55,11 @@ TEST_CASE("small uploads of moved vectors keep their order and their data") {
 TEST_CASE("staging does not grow with a copy's size, whatever the number of threads") {
   const ScopedLimit threads(rill::Limit::copy_threads, GENERATE(1, 4));
   const rill::Stream stream{device()};
-  const std::vector<int> values = ramp(80 * kIntsPerMiB + 3);
+  const std::vector<int> values = ramp(140 * kIntsPerMiB + 3);
   const rill::Buffer<int> buffer{device(), values.size()};
   stream.copy(buffer, rill::unowned(values));
   CHECK((download(stream, buffer) == values));
-  CHECK(device().statistics().staging.reserved <= 16 * kMiB);
+  CHECK(device().statistics().staging.reserved <= 32 * kMiB);
   CHECK_FAILS(INVALID_ARGUMENT, device().set_limit(rill::Limit::copy_threads, 0));
 }
 

@@ -105,6 +105,24 @@ TEST_CASE("the per-thread handle is a different stream on each thread") {
   CHECK(mine.get() == 1);
 }
 
+TEST_CASE("the special streams take every kind of work") {
+  const rill::StreamRef stream =
+      GENERATE(0, 1) ? device().per_thread_stream() : device().null_stream();
+  const rill::Stream other{device()};
+  const rill::Buffer<int> buffer{device(), 4};
+  const auto work = [&](rill::StreamRef on) {
+    affine(on, buffer.data(), 2, 1, 4);
+    on.call([] {});
+    on.copy_2d(buffer.subspan(1, 3), buffer, {1, 2, 2, 2});
+  };
+  stream.fill(buffer, 1);
+  work(stream);
+  const rill::StreamRef capturing =
+      stream == device().null_stream() ? rill::StreamRef(other) : stream;
+  capturing.capture([&] { work(capturing); }).launch(stream);
+  CHECK(download(stream, buffer) == std::vector<int>(4, 7));
+}
+
 TEST_CASE("raw work on an exported, borrowed or adopted stream is in its order") {
   const Raw raw;
   void* native = raw.stream();
