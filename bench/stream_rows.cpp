@@ -1,0 +1,218 @@
+// What records, launches and queries cost, against the number of streams and threads.
+#include <barrier>
+#include <thread>
+
+#include "bench/target.hpp"
+
+namespace bench {
+namespace {
+
+// Few enough that no runtime's queue fills, so the time is the call's own.
+constexpr int kBatches = 32, kBurst = 16;
+
+std::string streams_parameter(size_t count) { return "streams:" + std::to_string(count); }
+
+Sampler raw_record(const Vendor& vendor, size_t streams, bool blocking) {
+  const auto raw = std::make_shared<RawObjects>(vendor, streams, 1, blocking);
+  return [raw, batches = streams > 256 ? 2 : kBatches] {
+    Handle event = raw->events[0], stream = raw->streams.back();
+    return time_batches(
+        batches, kBurst, [&] { check(raw->vendor.record(event, stream)); },
+        [&] { check(raw->vendor.event_synchronize(event)); });
+  };
+}
+
+/// The wait between bursts is the vendor's on both sides, so that it disturbs both alike.
+template <class Record>
+Sampler rill_record(const Target& target, rill::Ordering ordering, Record record) {
+  const auto streams = std::make_shared<Streams>(target.context, 1, ordering);
+  const auto event = std::make_shared<rill::Event>(target.context);
+  const auto raw = target.vendor ? std::make_shared<RawObjects>(*target.vendor, 0, 1) : nullptr;
+  return [streams, event, raw, record] {
+    const rill::StreamRef stream = streams->front();
+    return time_batches(
+        kBatches, kBurst, [&] { record(*event, stream); },
+        [&] {
+          if (!raw) return;
+          const rill::Loan loan = stream.lend();
+          check(raw->vendor.record(raw->events[0], loan.native()));
+          check(raw->vendor.event_synchronize(raw->events[0]));
+        });
+  };
+}
+
+void add_record(const Target& target, size_t count) {
+  Group group{"record", streams_parameter(count), "raw", 41};
+  // Legacy streams are the ones that rill keeps most track of. To the driver they are non-blocking.
+  group.surroundings = [&target, count] {
+    return std::make_shared<Streams>(target.context, count - 1, rill::Ordering::legacy);
+  };
+  if (target.vendor) {
+    group.add("raw", [&] { return raw_record(*target.vendor, 1, false); });
+    group.add_alone("raw_blocking",
+                    [&target, count] { return raw_record(*target.vendor, count, true); });
+  }
+  const auto ready_made = [](rill::Event& event, rill::StreamRef stream) { event.record(stream); };
+  const auto fresh = [](rill::Event&, rill::StreamRef stream) {
+    static_cast<void>(stream.record());
+  };
+  group.add("rill", [&target, ready_made] {
+    return rill_record(target, rill::Ordering::none, ready_made);
+  });
+  group.add("rill_fresh",
+            [&target, fresh] { return rill_record(target, rill::Ordering::none, fresh); });
+  group.add("rill_legacy", [&target, ready_made] {
+    return rill_record(target, rill::Ordering::legacy, ready_made);
+  });
+  register_group(std::move(group));
+}
+
+void add_launch_record(const Target& target, size_t count) {
+  Group group{"launch_record", streams_parameter(count), "raw", 41};
+  if (target.vendor)
+    group.add("raw", [&target, count]() -> Sampler {
+      return [&target, raw = std::make_shared<RawObjects>(*target.vendor, count, count),
+              next = size_t{0}]() mutable {
+        const size_t count = raw->streams.size();
+        const auto launch = [&] {
+          next = (next + 1) % count;
+          target.task(raw->streams[next]);
+          check(raw->vendor.record(raw->events[next], raw->streams[next]));
+        };
+        return time_batches(kBatches, kBurst / 2, launch, [&] {
+          while (raw->vendor.event_query(raw->events[next]) != 0) std::this_thread::yield();
+        });
+      };
+    });
+  group.add("rill", [&target, count]() -> Sampler {
+    const auto streams = std::make_shared<Streams>(target.context, count);
+    const auto events = std::make_shared<std::vector<rill::Event>>();
+    for (const rill::Stream& stream : *streams) events->push_back(stream.record());
+    return [&target, events, streams, next = size_t{0}]() mutable {
+      const auto launch = [&] {
+        next = (next + 1) % streams->size();
+        target.task((*streams)[next]);
+        (*events)[next].record((*streams)[next]);
+      };
+      return time_batches(kBatches, kBurst / 2, launch, [&] {
+        while (!(*events)[next].ready()) std::this_thread::yield();
+      });
+    };
+  });
+  register_group(std::move(group));
+}
+
+/// The time of one call as each of `threads` sees it, while all make it.
+template <class Call>
+double time_in_threads(const Target& target, int threads, int calls, Call call) {
+  std::vector<double> times(threads);
+  std::barrier start(threads);
+  {
+    std::vector<std::jthread> pool;
+    pool.reserve(threads);
+    for (double& time : times)
+      pool.emplace_back([&] {
+        const rill::ContextScope current = target.context.enter();
+        call();
+        start.arrive_and_wait();
+        time = time_batches(1, calls, call, [] {});
+      });
+  }
+  return quantile(times, 0.5);
+}
+
+// `threads` is 0 for the first query, which rill has to pass to the driver.
+void add_ready(const Target& target, int threads) {
+  Group group{threads ? "ready_done" : "ready_first",
+              threads ? "threads:" + std::to_string(threads) : "", "raw", 9};
+  const auto sample = [&target, threads](int calls, auto finish_task, auto query) {
+    finish_task();
+    return threads ? time_in_threads(target, threads, calls, query)
+                   : time_batches(50, 1, query, finish_task);
+  };
+  const auto pause = [] { std::this_thread::sleep_for(std::chrono::microseconds(300)); };
+  if (target.vendor)
+    group.add("raw", [&target, sample, pause]() -> Sampler {
+      return [&target, sample, pause, raw = std::make_shared<RawObjects>(*target.vendor, 1, 1)] {
+        const auto finish_task = [&] {
+          target.task(raw->streams[0]);
+          check(raw->vendor.record(raw->events[0], raw->streams[0]));
+          pause();
+        };
+        return sample(1000, finish_task, [&] {
+          while (raw->vendor.event_query(raw->events[0]) != 0) {
+          }
+        });
+      };
+    });
+  group.add("rill", [&target, sample, pause]() -> Sampler {
+    return [&target, sample, pause, streams = std::make_shared<Streams>(target.context, 1)] {
+      rill::Event event;
+      const auto finish_task = [&] {
+        target.task(streams->front());
+        event = streams->front().record();
+        pause();
+      };
+      return sample(100'000, finish_task, [&] {
+        while (!event.ready()) {
+        }
+      });
+    };
+  });
+  register_group(std::move(group));
+}
+
+// The worst case for null-stream order: a null operation and a stream's, in turn.
+void add_alternate(const Target& target, size_t count, bool work) {
+  Group group{work ? "alternate_work" : "alternate", streams_parameter(count), "raw_blocking", 5};
+  const int turns = count > 256 ? 20 : 100;
+  const auto word = std::make_shared<rill::Buffer<int>>(target.context, 1);
+  const auto raw_side = [=](const Vendor& vendor) -> Sampler {
+    return [=, raw = std::make_shared<RawObjects>(vendor, count, 2, true),
+            next = size_t{0}]() mutable {
+      const auto operate = [&](Handle event, Handle stream) {
+        check(work ? raw->vendor.fill(word->data(), 1, 1, stream)
+                   : raw->vendor.record(event, stream));
+      };
+      const auto turn = [&] {
+        operate(raw->events[0], nullptr);
+        operate(raw->events[1], raw->streams[++next % count]);
+      };
+      return time_batches(turns, 1, turn, [&] {
+        check(raw->vendor.stream_synchronize(raw->streams[next % count]));
+      });
+    };
+  };
+  if (target.vendor)
+    group.add_alone("raw_blocking", [&target, raw_side] { return raw_side(*target.vendor); });
+  group.add_alone("rill_legacy", [=, &target]() -> Sampler {
+    return [=, null = target.context.null_stream(),
+            streams = std::make_shared<Streams>(target.context, count, rill::Ordering::legacy),
+            next = size_t{0}]() mutable {
+      const auto operate = [&](rill::StreamRef stream) {
+        work ? stream.fill(*word, 1) : static_cast<void>(stream.record());
+      };
+      const auto turn = [&] {
+        operate(null);
+        operate((*streams)[++next % count]);
+      };
+      return time_batches(turns, 1, turn,
+                          [&] { (*streams)[next % count].synchronize(rill::WaitPolicy::yield); });
+    };
+  });
+  if (target.dropin)
+    group.add_alone("dropin", [&target, raw_side] { return raw_side(*target.dropin); });
+  register_group(std::move(group));
+}
+
+}  // namespace
+
+void add_stream_rows(const Target& target) {
+  for (const size_t count : kStreamCounts) add_record(target, count);
+  for (const size_t count : kStreamCounts) add_launch_record(target, count);
+  for (const int threads : {0, 1, 4, 16}) add_ready(target, threads);
+  for (const bool work : {false, true})
+    for (const size_t count : {1, 4096}) add_alternate(target, count, work);
+}
+
+}  // namespace bench
