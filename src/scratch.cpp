@@ -9,18 +9,36 @@
 
 namespace rill::core {
 
+/// Shared by a block's users. The last of them returns it to its arena.
+struct GiveBack {
+  Block* block = nullptr;
+  std::atomic<bool> unobserved{false};  // rill cannot tell when one of them has finished
+
+  ~GiveBack() {
+    if (block && unobserved)
+      block->arena->orphan(*block);
+    else if (block)
+      block->arena->give_back(*block);
+  }
+};
+
 /// For a block with more users than one stream: other streams, or graphs.
 struct Sharing {
   struct Claim final : Chore {
-    std::shared_ptr<void> block;
+    bool abandon() noexcept override {
+      std::exchange(block, nullptr)->unobserved = true;
+      return true;
+    }
+
+    std::shared_ptr<GiveBack> block;
   };
   struct User {
     StreamRef stream;
     std::unique_ptr<Claim> claim = std::make_unique<Claim>();  // ready, so release cannot fail
   };
 
-  std::shared_ptr<void> claim;  // the block goes back to its arena with the last copy
-  std::vector<User> users;      // its own stream first
+  std::shared_ptr<GiveBack> claim;
+  std::vector<User> users;  // its own stream first
 
   // If it was taken in a capture.
   std::shared_ptr<Capture> capture;
@@ -31,13 +49,6 @@ struct Sharing {
 namespace {
 
 using State = Block::State;
-
-struct GiveBack {
-  Block* block = nullptr;
-  ~GiveBack() {
-    if (block) block->arena->give_back(*block);
-  }
-};
 
 /// Call with the block's stream locked.
 Sharing& shared(Block& block) {

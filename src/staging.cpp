@@ -199,7 +199,12 @@ bool may_read_now(Stream& stream, const rill_copy_options& options) {
 
 bool upload_directly(Stream& stream, const rill_copy_region& region,
                      const rill_copy_options& options, Wait& wait) {
-  if (options.blocking) synchronize(stream, wait);
+  if (options.blocking) {
+    // The read stands in for work on the stream, so it follows the null stream as work would.
+    if (stream.ordering != RILL_ORDERING_NONE)
+      Submission::run(stream, Submission::kStaged, nullptr, [](Submission&) {});
+    synchronize(stream, wait);
+  }
   if (!options.blocking && !may_read_now(stream, options)) return false;
   const ScratchPtr slot = take_scratch(
       stream, {.pool = Pool::staging, .bytes = bytes_of(region), .idle = true, .optional = true});

@@ -187,8 +187,10 @@ bool Stream::collect(Collection& collection) noexcept {
     });
   tidy();
 
+  // A stream that left without its last marker may have continuations on later records.
   const bool finished =
-      context.dead() || (has(kSealed) && timeline.completed() >= timeline.marked());
+      context.dead() || (has(kSealed) && timeline.completed() >= timeline.marked() &&
+                         timeline.pending_markers() == 0);
   {
     const std::lock_guard guard(lock);
     const bool blocks = std::any_of(std::begin(released), std::end(released),

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-import torch  # type: ignore[import-not-found, unused-ignore]
+import torch
 
 COUNT = 1 << 24
 SCRATCH_BYTES = 4 * COUNT
