@@ -39,6 +39,7 @@ class Cuda final : public Library {
 
   const char* name() const override { return "cusolver"; }
   rill::Context context() const override { return gpu_; }
+  size_t workspace_bytes() const override { return rill::cublas::Library::kWorkspaceBytes; }
 
   void submit(rill::StreamRef stream, const Task& task) override {
     if (task.operation != Operation::potrf) return call_blas(blas_.bind(stream), task);

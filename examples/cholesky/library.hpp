@@ -17,6 +17,8 @@ class Library {
 
   virtual const char* name() const = 0;
   virtual rill::Context context() const = 0;
+  /// The scratch that a task takes.
+  virtual size_t workspace_bytes() const { return 0; }
   /// Right on any stream, capturing or not.
   virtual void submit(rill::StreamRef stream, const Task& task) = 0;
   /// The dataflow schedule without rill, for comparison. Empty if the platform has none.

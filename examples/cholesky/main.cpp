@@ -83,6 +83,7 @@ void run(int n, const std::vector<int>& tiles) {
   for (const int tile : tiles) {
     const TaskGraph tasks = problem.tasks(std::min(tile, n));
     const rill::Graph graph = schedules.capture(tasks);
+    schedules.reserve_workspaces();  // now, because the graph has taken its own
     const std::string suffix = "/tile:" + std::to_string(tile);
     std::vector<Row> rows{{"one_stream" + suffix, [&] { schedules.one_stream(tasks); }}};
     if (Solver raw = library->raw_polling(tasks, kStreamsPerPriority))

@@ -7,6 +7,11 @@ Schedules::Schedules(Library& library, size_t streams_per_priority)
       main_(library.context(), "main"),
       pool_(library.context(), streams_per_priority) {}
 
+void Schedules::reserve_workspaces() {
+  const size_t count = pool_.streams().size() + 2;  // also main_'s, and room for potrf's small ones
+  library_.context().reserve({.scratch_bytes = count * library_.workspace_bytes()});
+}
+
 void Schedules::one_stream(const TaskGraph& graph) {
   for (const Task& task : graph.tasks) library_.submit(main_, task);
   main_.synchronize(rill::WaitPolicy::yield);

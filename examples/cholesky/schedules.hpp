@@ -9,6 +9,10 @@ class Schedules {
  public:
   Schedules(Library& library, size_t streams_per_priority);
 
+  /// Sets a workspace aside for each stream, for the two eager schedules. Without that rill saves
+  /// memory by passing a few among the streams, and has to ask the driver which are free.
+  void reserve_workspaces();
+
   /// Every task in turn on one stream. Blocks until they have finished.
   void one_stream(const TaskGraph& graph);
   /// The host submits a task to the pool when continuations have reported all its inputs, as
