@@ -12,6 +12,9 @@ using State = Block::State;
 // The driver's own granule. Device slabs are larger because small requests are the common ones.
 constexpr size_t kPage = 2 << 20;
 constexpr size_t kSmallestDeviceSlab = 16 << 20;
+constexpr size_t kLeastSlack = 64 << 20;
+// By then the searches have cost about as much as an allocation.
+constexpr size_t kSearchesBeforeGrowth = 32;
 constexpr size_t kDefaultStagingLimit = 64 << 20;
 
 }  // namespace
@@ -76,20 +79,40 @@ Block* Arena::grow(size_t size) {
   return block;
 }
 
+size_t Arena::bound() const {
+  const size_t slack =
+      std::max<size_t>(kLeastSlack, kind == RILL_MEMORY_DEVICE ? context.device.memory / 128 : 0);
+  // A reused block may be an eighth larger than its request, which makes 1.1 into 1.25.
+  return std::min<size_t>(limit, peak_ + peak_ / 10 + slack);
+}
+
+Block* Arena::grow_if_thrashing(size_t size) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (++searches_ < kSearchesBeforeGrowth || reserved_ + slab_for(size) > bound()) return nullptr;
+    searches_ = 0;
+  }
+  return add_slab(size);
+}
+
+size_t Arena::slab_for(size_t size) const {
+  return std::max(kind == RILL_MEMORY_DEVICE ? kSmallestDeviceSlab : kPage,
+                  (size + kPage - 1) / kPage * kPage);
+}
+
 Block* Arena::add_slab(size_t size) {
   auto slab = std::make_unique<Slab>();
   auto rest = std::make_unique<Block>();
   slab->first = new Block;
   slab->kind = kind;
-  const size_t smallest = kind == RILL_MEMORY_DEVICE ? kSmallestDeviceSlab : kPage;
-  const size_t wanted = std::max(smallest, (size + kPage - 1) / kPage * kPage);
+
   size_t claimed = 0;
   {
     // Counted before it exists, so that threads growing at once respect the limit together.
     const std::lock_guard lock(mutex_);
     const size_t room = limit - std::min<size_t>(limit, reserved_);
     if (size > room && pool != Pool::staging) return nullptr;
-    reserved_ += claimed = std::clamp(room / kGrain * kGrain, size, wanted);
+    reserved_ += claimed = std::clamp(room / kGrain * kGrain, size, slab_for(size));
   }
   const auto settle = [&] {
     const std::lock_guard lock(mutex_);
@@ -158,10 +181,8 @@ bool Arena::reserve(size_t bytes) {
 
 void Arena::shed(Disposables& shed, bool all) noexcept {
   const std::lock_guard lock(mutex_);
-  if (all) peak_ = floor_ = 0;
-  // A reused block may be an eighth larger than its request, which makes 1.1 into 1.25.
-  const size_t keep =
-      all ? 0 : std::max(floor_, std::min<size_t>(limit, peak_ + peak_ / 10 + kSlack));
+  if (all) peak_ = floor_ = searches_ = 0;
+  const size_t keep = all ? 0 : std::max(floor_, bound());
   // Oldest first: a workload that has grown has outgrown those. An orphan is safe to free,
   // because the driver's free waits for the device.
   for (Disposable* next = slabs_.front(); next && reserved_ > keep;) {

@@ -13,8 +13,6 @@ class Arena {
  public:
   /// Every block's size and address are multiples of this.
   static constexpr size_t kGrain = 256;
-  /// After a context wait an arena keeps at most this much beyond 1.25 times its peak use.
-  static constexpr size_t kSlack = 64 << 20;
 
   Arena(Context& context, Pool pool);
 
@@ -24,6 +22,10 @@ class Arena {
   bool may_grow(size_t size);
   /// A block from a new slab, or null if the driver is out of memory.
   Block* grow(size_t size);
+  /// Call each time a block has to be looked for on other streams, which takes driver calls. When
+  /// that keeps happening, streams are taking turns with one block, and this gives a new one
+  /// instead, as long as the arena stays within its bound.
+  Block* grow_if_thrashing(size_t size);
   void give_back(Block& block) noexcept;
   void orphan(Block& block) noexcept;
 
@@ -44,6 +46,9 @@ class Arena {
     Block* first = nullptr;
   };
 
+  /// What it keeps after a context wait: 1.25 times its peak use, plus a constant.
+  size_t bound() const;
+  size_t slab_for(size_t size) const;
   Block* add_slab(size_t size);
   BlockList& bin(size_t size);
   /// Cuts `size` bytes off the front of a free block that is in no bin.
@@ -53,7 +58,7 @@ class Arena {
   std::mutex mutex_;    // never held over a driver call
   BlockList bins_[64];  // by the size's highest bit
   Disposables slabs_;
-  size_t reserved_ = 0, out_ = 0, peak_ = 0, floor_ = 0, allocations_ = 0;
+  size_t reserved_ = 0, out_ = 0, peak_ = 0, floor_ = 0, allocations_ = 0, searches_ = 0;
 };
 
 }  // namespace rill::core

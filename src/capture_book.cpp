@@ -42,9 +42,10 @@ std::shared_ptr<Capture> CaptureBook::find(uint64_t native_id, void* native_grap
   for (Stream& stream : capturing_)
     if (stream.has(Stream::kOwnCapture) && stream.capture->native_graph == native_graph)
       return stream.capture;
-  std::weak_ptr<Capture>& known = foreign_[native_id + 1];
-  if ((capture = known.lock())) return capture;
-  known = capture = std::make_shared<Capture>(context_, false);
+  const auto known = foreign_.find(native_id + 1);
+  if (known != foreign_.end() && (capture = known->second.lock())) return capture;
+  capture = std::make_shared<Capture>(context_, false);
+  foreign_[native_id + 1] = capture;
   capture->native_id = native_id + 1;
   capture->native_graph = native_graph;
   return capture;

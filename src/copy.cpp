@@ -153,11 +153,20 @@ void copy(Stream& handle, const rill_span& to, const rill_span& from,
   if (target.kind == RILL_MEMORY_ORDINARY)
     return copy_through_host(stream, Route::download, region, options, wait);
 
+  const bool keeps = options.release && !options.blocking;
+  if (keeps) stream.tidy_if_due();
   Submission::run(stream, Submission::kWork, "copy", [&](Submission& submission) {
+    if (!keeps) return context.call<&rill_backend::copy>(submission.native, &region);
+    // Nothing may fail once the copy is queued, or the caller would free what it reads.
+    auto kept = std::make_unique<KeptObject>();
+    Keeper keeper(submission);
     context.call<&rill_backend::copy>(submission.native, &region);
+    kept->owner.take(options.release, options.user);
+    keeper.keep(std::move(kept));
   });
-  if (options.blocking) synchronize(stream, wait);
-  if (options.release) keep_alive(stream, options.release, options.user);
+  if (!options.blocking) return;
+  synchronize(stream, wait);
+  Owner().take(options.release, options.user);
 }
 
 void fill(Stream& stream, const rill_span& to, const void* pattern, size_t pattern_bytes) {

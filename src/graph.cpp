@@ -166,14 +166,14 @@ void Graph::run(const Submission& submission, BodyPtr& spent) {
   context_.call<&rill_backend::executable_launch>(body.executable, submission.native);
 
   // The launch is on record even if its marker fails.
-  stream.timeline.touch();
   body.last = {StreamRef(stream), stream.timeline.next()};
+  stream.timeline.touch();  // after `next`, so that whichever thread marks it reaches that number
   for (const auto& order : orders) order->last = body.last;
   if (spent) {
     spent->executable = std::exchange(body.executable, nullptr);
     spent->last = body.last;
   }
-  stream.timeline.mark();
+  or_report("launch graph", [&] { stream.timeline.mark(); });
 }
 
 void Graph::nest(const Submission& submission) {

@@ -14,10 +14,6 @@ struct ProgramCall final : HostCall {
   void* const user;
 };
 
-struct KeptObject final : Chore {
-  Owner owner;
-};
-
 }  // namespace
 
 void Owner::release() noexcept {
@@ -82,7 +78,7 @@ void call(Stream& stream, rill_callback function, rill_callback release, void* u
   // It will run, so from here on the call must not fail.
   call->owner.take(release, user);
   keeper.keep(std::move(call));
-  submission.finish_quietly();
+  submission.finish();
 }
 
 void keep_alive(Stream& handle, rill_callback release, void* user) {

@@ -22,6 +22,10 @@ class Owner {
   void* user_ = nullptr;
 };
 
+struct KeptObject final : Chore {
+  Owner owner;
+};
+
 /// Something that a stream calls one or more times, or a graph in each replay.
 class HostCall : public Chore {
  public:

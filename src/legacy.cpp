@@ -77,11 +77,13 @@ void close_null(Stream& null, void* used, NullUse use) {
   Context& context = null.context;
   LegacyOrder* order = context.legacy;
   if (!order) return;
+  int code = 0;
   if (!used)
-    check(context, order->follow(nullptr));
+    code = order->follow(nullptr);
   else if (use == NullUse::work || context.streams->any_vendor_ordered())
-    check(context, order->lead(nullptr));
-  order->publish();
+    code = order->lead(nullptr);
+  order->publish();  // even so, legacy streams follow what is on the hub
+  check(context, code);
 }
 
 void* null_marker_stream(Stream& null) {

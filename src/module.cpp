@@ -33,6 +33,20 @@ int run_host_kernel(const rill_launch_shape* shape, void* const* arguments, void
                index + 1, kernel.name, wanted[index], bytes[index]);
 }
 
+/// Drivers say only "invalid value" about a shape that they refuse.
+[[noreturn]] void blame_shape(const Failure& failure, const Kernel& kernel,
+                              const rill_launch_shape& shape) {
+  Failure named = failure;
+  const size_t used = std::strlen(named.text);
+  if (failure.status == RILL_ERROR_INVALID_ARGUMENT)
+    std::snprintf(named.text + used, sizeof named.text - used,
+                  "; check that kernel '%s' can have a grid of %u x %u x %u, blocks of %u x %u x "
+                  "%u and %u bytes of shared memory",
+                  kernel.name, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0],
+                  shape.block[1], shape.block[2], shape.shared_bytes);
+  throw Failure(named);
+}
+
 }  // namespace
 
 Module::Module(Context& context) : context(context) { ++context.modules->live; }
@@ -161,8 +175,12 @@ void launch(Stream& stream, const Kernel& kernel, const rill_launch_shape& shape
   Submission::run(stream, Submission::kWork, kernel.name, [&](Submission& submission) {
     if (submission.capture) [[unlikely]]
       submission.capture->holdings()->keep(kernel.module->shared_from_this());
-    context.call<&rill_backend::launch>(submission.native, kernel.native, &shape, arguments,
-                                        argument_bytes, count);
+    try {
+      context.call<&rill_backend::launch>(submission.native, kernel.native, &shape, arguments,
+                                          argument_bytes, count);
+    } catch (const Failure& failure) {
+      blame_shape(failure, kernel, shape);
+    }
   });
 }
 

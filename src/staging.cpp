@@ -176,7 +176,7 @@ void run_pipeline(Stream& stream, Route route, const rill_copy_region& region,
     if (options.blocking) synchronize(stream, wait);
   } catch (...) {
     pipeline->cancel();
-    if (!finished) submission.finish_quietly();
+    if (!finished) submission.finish();
     keeper.keep(std::move(pipeline));
     throw;
   }

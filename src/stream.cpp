@@ -181,7 +181,8 @@ bool Stream::collect(Collection& collection) noexcept {
   if (references_.load() == 0) return try_destroy();
   if (!context.dead())
     or_report("release", [&] {
-      if (has(kClosed) && !has(kSealed) && has_room(0)) seal();
+      // A borrowed one is sealed by `close`, and its handle may be gone the moment that returns.
+      if (ownership != Ownership::borrowed && has(kClosed) && !has(kSealed) && has_room(0)) seal();
       if (collection.may_mark) collection.did_mark |= timeline.try_cover(owed_);
       timeline.advance(Relaxed(context));
     });

@@ -83,7 +83,9 @@ class Stream final : public rill_stream, Deferred {
     const uint32_t now = traits();
     const bool hidden_work =
         (now & (kOpen | kNull)) && !(now & (kOwnCapture | kSealed | kThreadBound));
-    return hidden_work || timeline.dirty() ? timeline.next() : timeline.marked();
+    // In this order, or another thread's marker could leave a number that none is going to reach.
+    const uint64_t next = timeline.next();
+    return hidden_work || timeline.dirty() ? next : timeline.marked();
   }
   /// Whether something waits for a marker that has yet to be placed.
   bool owes_marker() const { return owed_.load(std::memory_order_relaxed) > timeline.marked(); }
@@ -228,7 +230,7 @@ struct Position {
 
 inline void Timeline::issue(Event& event, void* native) {
   const uint64_t sequence = next();
-  issued_.store(sequence, std::memory_order_relaxed);
+  issued_.store(sequence, std::memory_order_release);
   stream_.context.call<&rill_backend::record>(event.native, native);
   event.sequence = sequence;
   event.twinned = false;

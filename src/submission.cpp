@@ -54,19 +54,19 @@ void Submission::prepare() {
   if ((traits_ & Stream::kTraced) && label) span_start_ = trace::begin_span(stream, native);
 }
 
-void Submission::conclude() {
+void Submission::conclude() noexcept {
   if (capture) return;
   stream.timeline.touch();
   if (span_start_)
-    trace::end_span(stream, native, std::move(span_start_), label, arrow_from, arrow_to);
+    or_report("trace", [this] {
+      trace::end_span(stream, native, std::move(span_start_), label, arrow_from, arrow_to);
+    });
   if (traits_ & Stream::kLegacy) stream.context.legacy.load()->after_work(stream.member);
-  if (traits_ & Stream::kNull) close_null(stream, native, null_use());
-  if (traits_ & Stream::kThreadBound) stream.timeline.mark();  // no other thread can do it later
+  or_report("submit", [this] {
+    if (traits_ & Stream::kNull) close_null(stream, native, null_use());
+    if (traits_ & Stream::kThreadBound) stream.timeline.mark();  // no other thread can do it later
+  });
   if (traits_ & Stream::kTraced) stream.tidy_if_due();
-}
-
-void Submission::finish_quietly() noexcept {
-  or_report("submit", [this] { finish(); });
 }
 
 void* share(Stream& handle) {
@@ -108,7 +108,7 @@ void end_loan(Stream& handle) {
       stream.timeline.touch();
     }
   });
-  loan->finish_quietly();
+  loan->finish();
   count_loan(stream, -1);
 }
 

@@ -25,7 +25,7 @@ class Submission {
     try {
       operation(submission);
     } catch (...) {
-      submission.finish_quietly();  // part of it may be queued
+      submission.finish();  // part of it may be queued
       throw;
     }
     submission.finish();
@@ -39,13 +39,14 @@ class Submission {
       prepare();
   }
 
-  void finish() {
+  /// The work is queued and will run, so a failure from here on goes to the error handler: a caller
+  /// that got it would submit the work again, or free what it uses.
+  void finish() noexcept {
     if (traits_ != 0) [[unlikely]]
       conclude();
     else
       stream.timeline.touch();
   }
-  void finish_quietly() noexcept;
 
   Stream& stream;
   void* native;                      // where the work goes
@@ -57,7 +58,7 @@ class Submission {
 
  private:
   void prepare();
-  void conclude();
+  void conclude() noexcept;
   NullUse null_use() const;
 
   const Kind kind_;

@@ -76,6 +76,9 @@ Block* supply(Arena& arena, size_t size, Stream* waiter, bool optional) {
   if (Block* block = arena.carve(size)) return block;
   Context& context = arena.context;
   check_possible(context, arena.kind, size);
+  if (Block* block =
+          waiter && arena.pool == Pool::scratch ? arena.grow_if_thrashing(size) : nullptr)
+    return block;
   if (Block* block = reuse_passed(arena, size)) return block;
 
   const bool soft = arena.pool == Pool::staging;

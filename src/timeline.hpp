@@ -27,7 +27,7 @@ class Timeline {
   /// The newest marker that rill placed behind all the work that it knew of.
   uint64_t marked() const { return marked_.load(std::memory_order_acquire); }
   /// The number that the next record will have at least.
-  uint64_t next() const { return issued_.load(std::memory_order_relaxed) + 1; }
+  uint64_t next() const { return issued_.load(std::memory_order_acquire) + 1; }
   bool dirty() const { return dirty_.load(std::memory_order_acquire); }
   /// Call after giving the stream work.
   void touch() { dirty_.store(true, std::memory_order_release); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <unordered_map>
 
 #include "backends/host/capture.hpp"
 
@@ -23,16 +24,25 @@ struct PerThreadStreams {
 
 Stream& Device::create_stream(bool blocking, bool urgent) {
   const auto stream = std::make_shared<Stream>(fault, blocking, urgent);
+  Streams entry{{stream.get(), stream}};
   const std::lock_guard lock(mutex_);
-  streams_.emplace(stream.get(), stream);
   if (blocking) blocking_.insert(stream.get());
+  streams_.merge(entry);
   return *stream;
 }
 
-void Device::destroy_stream(Stream& stream) {
+void Device::destroy_stream(Stream& stream) noexcept {
   const std::lock_guard lock(mutex_);
-  if (blocking_.erase(&stream)) null_->wait(stream.tail());
-  streams_.erase(&stream);
+  leaving_.insert(streams_.extract(&stream));
+  forget_finished();
+}
+
+void Device::forget_finished() noexcept {
+  std::erase_if(leaving_, [this](const auto& entry) {
+    if (!entry.second->tail().passed()) return false;
+    blocking_.erase(entry.second.get());
+    return true;
+  });
 }
 
 bool Device::owns(void* stream) {
@@ -123,15 +133,25 @@ Code Device::query(Event& event, int* ready) const {
   return fault ? kKernelFault : kOk;
 }
 
-void Device::drain() {
-  std::vector<Point> tails{null_->tail()};
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [handle, stream] : streams_)
-      if (!stream->tail().passed()) tails.push_back(stream->tail());
-  }
-  for (const Point& tail : tails)
+void Device::drain() noexcept {
+  const auto each_stream = [this](auto visit) {
+    visit(*null_);
+    for (const Streams* streams : {&streams_, &leaving_})
+      for (const auto& entry : *streams) visit(*entry.second);
+  };
+  std::unique_lock lock(mutex_);
+  each_stream([](Stream& stream) { stream.drain_until = stream.submitted(); });
+  for (;;) {
+    Point tail;
+    each_stream([&](Stream& stream) {
+      if (stream.completed() < stream.drain_until)
+        tail = {stream.shared_from_this(), stream.drain_until};
+    });
+    if (!tail.stream) return forget_finished();
+    lock.unlock();
     while (!tail.passed()) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    lock.lock();
+  }
 }
 
 }  // namespace rill::backends::cpu

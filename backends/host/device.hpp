@@ -4,8 +4,8 @@
 #include <rill/backend.h>
 
 #include <chrono>
-#include <unordered_map>
-#include <unordered_set>
+#include <map>
+#include <set>
 
 #include "backends/host/codes.hpp"
 #include "backends/host/stream.hpp"
@@ -27,7 +27,8 @@ class Device {
   explicit Device(int ordinal) : ordinal(ordinal) {}
 
   Stream& create_stream(bool blocking, bool urgent);
-  void destroy_stream(Stream& stream);
+  /// Its work still runs, and the device still waits for it.
+  void destroy_stream(Stream& stream) noexcept;
   bool owns(void* stream);
   /// Turns the two special handles into their streams.
   Stream& resolve(void* stream);
@@ -40,7 +41,7 @@ class Device {
   /// Whether using the null stream now would break a capture.
   bool null_stream_is_barred();
   /// Blocks until the work so far on every stream is done.
-  void drain();
+  void drain() noexcept;
 
   const int ordinal;
   Fault fault{false};
@@ -48,10 +49,15 @@ class Device {
  private:
   /// Adds the waits that the null stream's rules ask for.
   Code order(Stream& stream);
+  /// Call with the mutex held.
+  void forget_finished() noexcept;
+
+  // Trees, because moving a node between them allocates nothing.
+  using Streams = std::map<void*, std::shared_ptr<Stream>>;
 
   std::mutex mutex_;
-  std::unordered_map<void*, std::shared_ptr<Stream>> streams_;
-  std::unordered_set<Stream*> blocking_;
+  Streams streams_, leaving_;  // those that were destroyed while busy
+  std::set<Stream*> blocking_;
   const std::shared_ptr<Stream> null_ = std::make_shared<Stream>(fault, false, false);
 };
 

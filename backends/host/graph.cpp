@@ -3,19 +3,16 @@
 #include <utility>
 
 namespace rill::backends::cpu {
-namespace {
 
-/// One launch. It deletes itself.
-class Run {
+/// Once started, it deletes itself.
+class Launch {
  public:
-  Run(std::shared_ptr<const Graph> graph, Fault& fault, Task& then)
-      : graph_(std::move(graph)),
-        fault_(fault),
-        then_(then),
-        steps_(graph_->nodes.size()),
-        unfinished_(steps_.size() + 1) {}
+  explicit Launch(std::shared_ptr<const Graph> graph)
+      : graph_(std::move(graph)), steps_(graph_->nodes.size()), unfinished_(steps_.size() + 1) {}
 
-  void start() {
+  void start(Fault& fault, Task& then) {
+    fault_ = &fault;
+    then_ = &then;
     for (size_t i = 0; i < steps_.size(); ++i) {
       steps_[i].launch = this;
       steps_[i].waiting = graph_->nodes[i].inputs;
@@ -27,7 +24,7 @@ class Run {
 
  private:
   struct Step final : Task {
-    Run* launch = nullptr;
+    Launch* launch = nullptr;
     std::atomic<size_t> waiting{0};
 
     void run() override {
@@ -38,7 +35,7 @@ class Run {
   // Returns one successor for this thread to go on with, and posts the others.
   Step* execute(Step& step) {
     const Graph::Node& node = graph_->nodes[&step - steps_.data()];
-    if (!fault_ && !node.work()) fault_ = true;
+    if (!*fault_ && !node.work()) *fault_ = true;
     Step* next = nullptr;
     for (const size_t output : node.outputs) {
       if (--steps_[output].waiting > 0) continue;
@@ -51,19 +48,17 @@ class Run {
 
   void finish_one() {
     if (--unfinished_ > 0) return;
-    Task& then = then_;
+    Task& then = *then_;
     delete this;
     post(then);
   }
 
   std::shared_ptr<const Graph> graph_;
-  Fault& fault_;
-  Task& then_;
+  Fault* fault_ = nullptr;
+  Task* then_ = nullptr;
   std::vector<Step> steps_;
   std::atomic<size_t> unfinished_;
 };
-
-}  // namespace
 
 size_t Graph::add(Work work, const std::vector<size_t>& after) {
   const size_t index = nodes.size();
@@ -89,15 +84,12 @@ std::vector<size_t> Graph::add(const Graph& child, const std::vector<size_t>& af
   return last;
 }
 
-void run_graph(std::shared_ptr<const Graph> graph, Fault& fault, Task& then) {
-  Run* run = nullptr;
-  try {
-    run = new Run(std::move(graph), fault, then);
-  } catch (const std::bad_alloc&) {
-    fault = true;  // there is no caller left to tell
-    return post(then);
-  }
-  run->start();
+void DeleteLaunch::operator()(Launch* launch) const noexcept { delete launch; }
+
+LaunchPtr prepare_launch(std::shared_ptr<const Graph> graph) {
+  return LaunchPtr(new Launch(std::move(graph)));
 }
+
+void run_graph(LaunchPtr launch, Fault& fault, Task& then) { launch.release()->start(fault, then); }
 
 }  // namespace rill::backends::cpu

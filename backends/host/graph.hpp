@@ -24,7 +24,9 @@ struct Graph {
   std::vector<std::shared_ptr<void>> retained;
 };
 
+/// Allocates all that a launch needs, while there is a caller to fail to.
+LaunchPtr prepare_launch(std::shared_ptr<const Graph> graph);
 /// Posts `then` when every node has run.
-void run_graph(std::shared_ptr<const Graph> graph, Fault& fault, Task& then);
+void run_graph(LaunchPtr launch, Fault& fault, Task& then);
 
 }  // namespace rill::backends::cpu

@@ -220,7 +220,7 @@ int graph_instantiate(void*, void* graph, void** executable) {
 }
 
 int executable_launch(void* context, void* executable, void* stream) {
-  return submit(context, stream, *static_cast<Executable*>(executable));
+  return submit(context, stream, prepare_launch(*static_cast<Executable*>(executable)));
 }
 
 int graph_retain(void*, void* graph, rill_callback release, void* user) {

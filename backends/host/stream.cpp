@@ -57,7 +57,7 @@ bool Stream::start(Operation& operation) {
     return false;
   }
   paused_ = true;
-  run_graph(std::move(std::get<2>(operation)), fault_, *this);
+  run_graph(std::move(std::get<LaunchPtr>(operation)), fault_, *this);
   return false;
 }
 

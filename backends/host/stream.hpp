@@ -15,7 +15,7 @@
 namespace rill::backends::cpu {
 
 class Stream;
-struct Graph;
+class Launch;
 struct Capture;
 
 /// A kernel, copy, fill or host function. False means a fault.
@@ -32,9 +32,14 @@ struct Point {
 /// Set by the first failing kernel. From then on the device skips its work, as a GPU does.
 using Fault = std::atomic<bool>;
 
+struct DeleteLaunch {
+  void operator()(Launch* launch) const noexcept;
+};
+using LaunchPtr = std::unique_ptr<Launch, DeleteLaunch>;
+
 class Stream final : public Task, public std::enable_shared_from_this<Stream> {
  public:
-  using Operation = std::variant<Work, Point, std::shared_ptr<const Graph>>;
+  using Operation = std::variant<Work, Point, LaunchPtr>;
 
   Stream(Fault& fault, bool blocking, bool urgent)
       : blocking(blocking), fault_(fault), urgent_(urgent) {}
@@ -47,6 +52,7 @@ class Stream final : public Task, public std::enable_shared_from_this<Stream> {
   Point tail() { return {shared_from_this(), submitted()}; }
 
   const bool blocking;
+  uint64_t drain_until = 0;  // guarded by the device
 
   // Guarded by the lock in capture.cpp.
   std::atomic<bool> capturing{false};
