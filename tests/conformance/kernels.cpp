@@ -40,7 +40,11 @@ TEST_CASE("a launch has the shape that it was given") {
   CHECK(download(stream, sizes) == std::vector<int>{16, 12, 8});
 
   CHECK_FAILS(INVALID_ARGUMENT, stream.launch(kernels(device()).measure, {0, 1}, sizes));
-  CHECK_FAILS(INVALID_ARGUMENT, stream.launch(kernels(device()).measure, {1, 4096}, sizes));
+  const rill::Error error = error_of([&] {
+    stream.launch(kernels(device()).measure, {1, 4096}, sizes);
+  });
+  CHECK(error.status() == RILL_ERROR_INVALID_ARGUMENT);
+  CHECK(contains(error.what(), "blocks of 4096 x 1 x 1"));
   CHECK_FAILS(OUT_OF_RANGE, stream.launch(kernels(device()).measure, {-1, 1}, sizes));
   stream.launch(kernels(device()).measure, {1, 2}, sizes);
   CHECK(download(stream, sizes) == std::vector<int>{2, 1, 1});

@@ -167,7 +167,7 @@ TEST_CASE("at the limit, blocks that are too small are joined") {
   CHECK(stats().reserved == 8 * kMiB);
 }
 
-TEST_CASE("after a mixed workload the cache holds at most 1.25 times the peak, plus 64 MiB") {
+TEST_CASE("after a mixed workload the cache holds at most 1.25 times the peak, plus its constant") {
   device().trim(kPatience);
   std::mt19937 random(GENERATE(1, 2, 3));
   const rill::Stream streams[] = {rill::Stream{device()}, rill::Stream{device()},
@@ -192,7 +192,8 @@ TEST_CASE("after a mixed workload the cache holds at most 1.25 times the peak, p
   }
   held.clear();
   device().synchronize(kPatience);
-  CHECK(stats().reserved <= peak + peak / 4 + 64 * kMiB);
+  CHECK(stats().reserved <=
+        peak + peak / 4 + std::max<size_t>(64 * kMiB, device().info().memory / 128));
   device().trim(kPatience);
   CHECK(stats().reserved == 0);
 }

@@ -1,0 +1,153 @@
+// Exit, fork, faults and plugins. Each hazard runs in a hidden case, in a child process.
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/catch.hpp"
+#include "support/child.hpp"
+#include "support/rig.hpp"
+
+using namespace test;
+
+namespace {
+
+struct Everything {
+  void fill() {
+    stream = rill::Stream{device(), rill::Ordering::legacy};
+    buffer = rill::Buffer<int>{device(), 1000};
+    graph = stream.capture([&] { stream.copy(stream.scratch(4000).span<int>(), buffer); });
+    scratch = stream.scratch(64);
+    graph.launch(stream);
+    device().per_thread_stream().fill_blocking(rill::Buffer<int>{device(), 1}, 1);
+    stream.copy_blocking(buffer, ramp(1000));
+    event = stream.record();
+    module.emplace(device());
+    queue.emplace(rill::Background::on).after(stream, [](const rill::Status&) {});
+    hook = rill::ProgressHook(
+        device(), [this] { static_cast<void>(stream.ready()); }, rill::Background::on);
+  }
+
+  rill::Stream stream;
+  rill::Buffer<int> buffer;
+  rill::Event event;
+  rill::Graph graph;
+  rill::Scratch scratch;
+  std::optional<Kernels> module;
+  std::optional<rill::CompletionQueue> queue;
+  rill::ProgressHook hook;
+};
+
+Everything global;  // constructed before any driver, so destroyed after it
+
+/// Runs `body` in a forked child, which then exits normally with the body's result.
+int exit_status_of_fork(const std::function<int()>& body) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) std::exit(body());
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+}  // namespace
+
+TEST_CASE("child: objects at exit", "[.]") {
+  static Everything function_static;
+  thread_local Everything main_threads;
+  global.fill();
+  function_static.fill();
+  main_threads.fill();
+  on_fresh_thread([] {
+    thread_local Everything other_threads;
+    other_threads.fill();
+  });
+  CHECK(download(global.stream, global.buffer) == ramp(1000));
+}
+
+TEST_CASE("objects in globals, statics and thread-locals end quietly") {
+  CHECK_CHILD("child: objects at exit");
+}
+
+TEST_CASE("child: fork", "[.]") {
+  const auto round_trip = [] {
+    const rill::Stream stream{device()};
+    const rill::Buffer<int> buffer{device(), 3};
+    stream.copy(buffer, ramp(3));
+    return download(stream, buffer) == ramp(3);
+  };
+  CHECK(exit_status_of_fork([&] { return !round_trip(); }) == 0);
+
+  global.fill();
+  CHECK(exit_status_of_fork([] {
+          const bool refused =
+              status_of([] { global.event.record(global.stream); }) == RILL_ERROR_FORKED &&
+              status_of([] { rill::Context::open(); }) == RILL_ERROR_FORKED;
+          global = {};
+          // The vendors' own exit handlers are not made for a forked child.
+          if (!on("host")) _exit(!refused);
+          return static_cast<int>(!refused);
+        }) == 0);
+  CHECK(round_trip());
+}
+
+TEST_CASE("a fork before use works, and one after it gets a named error") {
+  // A leak checker would count all that the parent's other threads hold.
+  CHECK_CHILD("child: fork", {"ASAN_OPTIONS=detect_leaks=0"});
+}
+
+TEST_CASE("child: fault", "[.]") {
+  ReportedErrors quiet;
+  const rill::Stream stream{device()}, waiter{device()};
+  const rill::Buffer<int> buffer{device(), 1};
+  const rill::CompletionQueue queue;
+  const Gate gate;
+  const auto target = std::make_shared<std::vector<int>>(1);
+  std::vector<rill_status> heard;
+  const rill::Event finished = stream.record();
+  finished.synchronize(kPatience);
+
+  gate.hold(stream);
+  stream.launch(kernels(device()).fault, {1, 1});
+  stream.copy(target, buffer);
+  const rill::Event event = stream.record();
+  waiter.wait(event);
+  for (const rill::StreamRef source :
+       {rill::StreamRef(stream), rill::StreamRef(waiter), rill::StreamRef(stream)})
+    queue.after(source, [&](const rill::Status& status) { heard.push_back(status.code()); });
+  gate.open();
+
+  queue.synchronize(kPatience);
+  CHECK(heard == std::vector<rill_status>(3, RILL_ERROR_DEVICE_FAULT));
+  CHECK(!queue.poll());
+  const rill::Error error = error_of([&] { event.synchronize(kPatience); });
+  CHECK(error.status() == RILL_ERROR_DEVICE_FAULT);
+  CHECK(error.vendor_code() != 0);
+  CHECK(std::string(error.device()) == device().info().id);
+  CHECK_FAILS(DEVICE_FAULT, waiter.synchronize(kPatience));
+  CHECK_FAILS(DEVICE_FAULT, waiter.ready());
+  CHECK_FAILS(DEVICE_FAULT, device().synchronize(kPatience));
+  CHECK_FAILS(DEVICE_FAULT, download(waiter, buffer));
+  CHECK_FAILS(DEVICE_FAULT, waiter.scratch(1));
+  CHECK(finished.ready());
+  device().statistics();
+  CHECK(target.use_count() == 1);
+}
+
+TEST_CASE("a device fault reaches every waiter and continuation") {
+  SKIP_IF(on("hip"), "the software HSA layer cannot fault");
+  CHECK_CHILD("child: fault");
+}
+
+TEST_CASE("two plugins that are loaded privately share one rill") {
+  const auto call = [](const char* file, rill_stream* stream) {
+    void* plugin = dlopen(beside_program(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+    REQUIRE(plugin);
+    void* block = reinterpret_cast<void* (*)(rill_stream*)>(dlsym(plugin, "take_scratch"))(stream);
+    dlclose(plugin);
+    return block;
+  };
+  const rill::Stream stream{device()};
+  void* block = call("first_plugin.so", stream.handle());
+  CHECK(block != nullptr);
+  CHECK(call("second_plugin.so", stream.handle()) == block);
+}
