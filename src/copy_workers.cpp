@@ -29,7 +29,7 @@ class CopyWorkers {
       offers_.push_back(transfer);
       ++offer_count_;
     }
-    offered_.notify_all();
+    offered_.notify_one();  // each wakes the next: waking them all here would hold up the stream
   }
 
   void withdraw(Transfer& transfer) noexcept {
@@ -50,7 +50,7 @@ class CopyWorkers {
       sched_setaffinity(0, sizeof cpus, &cpus);
     for (;;) {
       // The next chunk of a pipelined copy comes sooner than a sleeping thread can wake.
-      const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+      const auto patience = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
       while (offer_count_ == 0 && std::chrono::steady_clock::now() < patience)
         std::this_thread::yield();
       std::unique_lock lock(mutex_);
@@ -59,6 +59,7 @@ class CopyWorkers {
       if (--transfer.wanted_ == 0) remove(transfer);
       ++transfer.working_;
       lock.unlock();
+      if (offer_count_ > 0) offered_.notify_one();
       transfer.work();
       --transfer.working_;
     }

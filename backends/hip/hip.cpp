@@ -2,11 +2,14 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <shared_mutex>
 
 #include "backends/backend.hpp"
 #include "backends/hip/capture.hpp"
 #include "backends/hip/runtime.hpp"
 #include "backends/hip/topology.hpp"
+#include "base/immortal.hpp"
 
 namespace rill::backends::rocm {
 namespace {
@@ -164,6 +167,21 @@ int with_explicit_stream(Handle stream, Launch launch) {
   return code ? code : own.order(own.stream, stream);
 }
 
+struct ArgumentLock : std::shared_mutex {};
+
+/// A kernel's arguments pass through one buffer that all its launches share. Adding a node,
+/// instantiating and launching a graph write to it unlocked, so that a launch on another thread can
+/// run with the graph's arguments, or the reverse (fixed by ROCm/clr de95625f0).
+template <class Call>
+int with_arguments(bool of_graph, Call call) {
+  if (!api.graphs_mix_arguments) return call();
+  auto& mutex = base::immortal<ArgumentLock>();
+  std::unique_lock alone(mutex, std::defer_lock);
+  std::shared_lock together(mutex, std::defer_lock);
+  of_graph ? alone.lock() : together.lock();
+  return call();
+}
+
 int launch(Handle stream, Handle kernel, const rill_launch_shape* shape, void** arguments) {
   const uint32_t *grid = shape->grid, *block = shape->block;
   const bool by_hand =
@@ -317,7 +335,11 @@ constexpr rill_backend kTable{
     .launch =
         [](void* context, void* stream, void* kernel, const rill_launch_shape* shape,
            void* const* arguments, const size_t*, size_t) {
-          return on_device(context, launch, stream, kernel, shape, const_cast<void**>(arguments));
+          return on_device(context, [&] {
+            return with_arguments(api.graphs_mix_arguments && is_capturing(stream), [&] {
+              return launch(stream, kernel, shape, const_cast<void**>(arguments));
+            });
+          });
         },
     .enter =
         [](void* context, void** previous) {
@@ -366,11 +388,13 @@ constexpr rill_backend kTable{
                       size_t* count) { return api.hipGraphGetNodes(graph, nullptr, count); },
     .graph_instantiate =
         [](void* context, void* graph, void** executable) {
-          return on_device(context, instantiate, graph, executable);
+          return with_arguments(true,
+                                [&] { return on_device(context, instantiate, graph, executable); });
         },
     .executable_launch =
         [](void* context, void* executable, void* stream) {
-          return on_device(context, launch_graph, executable, stream);
+          return with_arguments(
+              true, [&] { return on_device(context, launch_graph, executable, stream); });
         },
     .executable_destroy =
         [](void* context, void* executable) {

@@ -75,6 +75,7 @@ struct Loaded {
 
     api.launches_escape_capture = api.forks_never_end = version < version_of(6, 0);
     api.branches_race = api.per_thread_crashes = version < version_of(6, 2);
+    api.graphs_mix_arguments = version < version_of(6, 3);
     api.errors_stick = version >= version_of(7, 0);
     api.host_memory_type = version < version_of(6, 0) ? 0 : 1;
   }

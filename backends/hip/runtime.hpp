@@ -165,6 +165,7 @@ struct Runtime {
   bool forks_never_end;          // to 5.7: a forked stream stays capturing for ever
   bool branches_race;            // to 6.1: a graph's branches can ignore the edges between them
   bool per_thread_crashes;       // to 6.1: launches take the per-thread handle for an address
+  bool graphs_mix_arguments;     // to 6.2: graphs set a kernel's arguments without its lock
   bool errors_stick;             // from 7.0: success no longer clears the last error
   int host_memory_type;          // hipMemoryTypeHost
 };

@@ -6,13 +6,16 @@
 namespace test::counting {
 namespace {
 
-#define EACH_FUNCTION(X)                                                                           \
-  X(free_memory)                                                                                   \
-  X(allocate) X(deallocate) X(describe_pointer) X(stream_create) X(stream_destroy) X(stream_query) \
-      X(event_create) X(event_destroy) X(record) X(wait) X(event_query) X(elapsed) X(copy) X(fill) \
-          X(call) X(launch) X(owns_stream) X(capture_begin) X(capture_end) X(capture_info)         \
-              X(capture_graph) X(graph_clone) X(graph_destroy) X(graph_nodes) X(graph_instantiate) \
-                  X(executable_launch) X(executable_destroy) X(graph_retain)
+// clang-format off
+#define EACH_FUNCTION(X) \
+  X(allocate) X(deallocate) X(describe_pointer) X(stream_create) \
+  X(stream_destroy) X(stream_query) X(event_create) X(event_destroy) \
+  X(record) X(wait) X(event_query) X(elapsed) \
+  X(copy) X(fill) X(call) X(launch) \
+  X(owns_stream) X(capture_begin) X(capture_end) X(capture_info) \
+  X(capture_graph) X(graph_clone) X(graph_destroy) X(graph_nodes) \
+  X(graph_instantiate) X(executable_launch) X(executable_destroy) X(graph_retain)
+// clang-format on
 
 #define AS_NAME(function) std::string_view(#function),
 constexpr std::array kNames{EACH_FUNCTION(AS_NAME)};
