@@ -1,0 +1,94 @@
+// RILL_TEST_PROGRAMS says how many programs run (2,000), and RILL_TEST_SEED which is the first (1).
+#include <cstdio>
+#include <thread>
+
+#include "base/settings.hpp"
+#include "ordering/program.hpp"
+#include "support/catch.hpp"
+
+using namespace test::ordering;
+
+namespace {
+
+/// So many programs in a row share a context, its thread and one kind of driver.
+constexpr uint32_t kBatch = 25;
+
+Traits traits_for(uint32_t seed) {
+  std::mt19937 random(seed / kBatch);
+  const auto coin = [&] { return random() % 2 == 0; };
+  return {.quirks = coin() ? 0 : static_cast<uint32_t>(random() % 16),
+          .queue_depth = coin() ? 0U : 4U,
+          .graphs_own_memory = coin(),
+          .updates_in_place = coin(),
+          .has_capture_stand_ins = coin()};
+}
+
+struct Outcome {
+  std::string finding;
+  size_t accesses;
+  uint64_t history;
+};
+
+/// Stops at the first finding.
+Outcome run_programs(const Traits& traits, uint32_t first, uint32_t end,
+                     std::string_view sabotaged_step = {}, Sabotage fault = Sabotage::none) {
+  Driver driver(traits);
+  std::string finding;
+  std::thread([&] {
+    for (uint32_t seed = first; seed < end && finding.empty(); ++seed) {
+      Program program(driver, seed);
+      program.sabotage(sabotaged_step, fault);
+      finding = program.run();
+      if (!finding.empty())
+        finding = "program " + std::to_string(seed) + " of a batch from " + std::to_string(first) +
+                  ", quirks " + std::to_string(traits.quirks) + ": " + finding;
+    }
+  }).join();
+  return {finding, driver.machine.accesses, driver.machine.history};
+}
+
+}  // namespace
+
+TEST_CASE("random programs have no access that nothing orders") {
+  const uint32_t count = rill::base::number_setting("RILL_TEST_PROGRAMS", 2000, 1, 1 << 30);
+  const uint32_t first = rill::base::number_setting("RILL_TEST_SEED", 1, 0, 1 << 30);
+  size_t accesses = 0;
+  for (uint32_t seed = first, end = 0; seed < first + count; seed = end) {
+    end = std::min(first + count, (seed / kBatch + 1) * kBatch);
+    const Outcome outcome = run_programs(traits_for(seed), seed, end);
+    CHECK(outcome.finding == "");
+    accesses += outcome.accesses;
+  }
+  std::printf("%u programs from seed %u made %zu accesses\n", count, first, accesses);
+}
+
+TEST_CASE("the same seeds give the same accesses in the same order") {
+  const auto history = [](uint32_t first) {
+    return run_programs(traits_for(first), first, first + kBatch).history;
+  };
+  for (const uint32_t first : {kBatch, 2 * kBatch, 3 * kBatch}) {
+    const uint64_t once = history(first);
+    CHECK(history(first) == once);
+    CHECK(history(first + 1) != once);
+  }
+}
+
+TEST_CASE("random programs notice one lost wait or one false answer") {
+  using enum Sabotage;
+  for (const auto& [step, fault] : {std::pair{"kernel", skip_wait},
+                                    {"take scratch", skip_wait},
+                                    {"take scratch", claim_finished},
+                                    {"use scratch on", skip_wait},
+                                    {"copy", claim_finished},
+                                    {"replace buffer", claim_finished},
+                                    {"launch graph", skip_wait},
+                                    {"wait for event", skip_wait},
+                                    {"poll", claim_finished}}) {
+    INFO(step);
+    bool raced = false;
+    for (uint32_t seed = 0; seed < 2000 && !raced; seed += kBatch)
+      raced = run_programs({}, seed, seed + kBatch, step, fault).finding.find("race") !=
+              std::string::npos;
+    CHECK(raced);
+  }
+}
