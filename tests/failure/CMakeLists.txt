@@ -1,0 +1,7 @@
+add_library(counted_heap OBJECT heap.cpp)
+target_link_libraries(counted_heap PUBLIC test_support)
+
+rill_test_program(failure_test failure_test.cpp injector.cpp scenarios.cpp)
+target_link_libraries(failure_test PRIVATE counted_heap)
+add_test(NAME failure COMMAND failure_test)
+set_tests_properties(failure PROPERTIES LABELS host TIMEOUT 600 ENVIRONMENT RILL_HOST_THREADS=8)

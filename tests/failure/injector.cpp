@@ -1,0 +1,120 @@
+#include "failure/injector.hpp"
+
+#include <mutex>
+#include <tuple>
+
+#include "failure/heap.hpp"
+
+namespace test::failure {
+namespace {
+
+// Codes from here up are injected statuses.
+constexpr int kInjected = 1000;
+
+const rill_backend* host = nullptr;
+thread_local int spared = 0;
+
+std::mutex mutex;
+std::optional<Plan> plan;
+size_t count = 0, polls_in_a_row = 0;
+const char* first_failure = nullptr;
+
+/// The status to fail with, or RILL_OK.
+rill_status verdict(Target target, const char* name) {
+  if (spared > 0) return RILL_OK;
+  const std::lock_guard lock(mutex);
+  if (!plan || plan->target != target) return RILL_OK;
+  if (first_failure) return plan->persists ? plan->status : RILL_OK;
+  // A wait asks the same question for as long as it takes, so only the first few count.
+  polls_in_a_row = std::string_view(name) == "event_query" ? polls_in_a_row + 1 : 0;
+  if (polls_in_a_row > 4 || count++ != plan->index) return RILL_OK;
+  first_failure = name;
+  return plan->status;
+}
+
+/// A call that ends something does so even if it fails, so whatever leaks is rill's.
+enum Effect { kNone, kEndsAnyway };
+
+template <auto kFunction>
+const char* name_of = nullptr;
+
+template <auto kFunction, Effect kEffect = kNone>
+void wrap(rill_backend& table, const char* function) {
+  name_of<kFunction> = function;
+  table.*kFunction = [](auto... arguments) -> int {
+    const rill_status status = verdict(Target::backend_call, name_of<kFunction>);
+    if (status == RILL_OK) return (host->*kFunction)(arguments...);
+    if (kEffect == kEndsAnyway) (host->*kFunction)(arguments...);
+    return kInjected + status;
+  };
+}
+
+int end_capture(void* context, void* stream, void** graph) {
+  const rill_status status = verdict(Target::backend_call, "capture_end");
+  const int code = host->capture_end(context, stream, graph);
+  if (status == RILL_OK) return code;
+  host->graph_destroy(context, std::exchange(*graph, nullptr));
+  return kInjected + status;
+}
+
+void load_with_quirks(void* user, rill_driver_info* info) {
+  host->load(user, info);
+  info->capabilities &= ~RILL_CAPABILITY_GRAPH_OWNERSHIP;
+  info->quirks = RILL_QUIRK_EVENTS_READ_STREAM | RILL_QUIRK_HOST_NODES_RUN_ONCE |
+                 RILL_QUIRK_NO_SHORT_FILLS | RILL_QUIRK_RECORDS_FILL_QUEUE;
+  info->queue_depth = 2;
+}
+
+}  // namespace
+
+void arm(const Plan& next) {
+  heap::set_interceptor([] { return verdict(Target::allocation, "allocation") != RILL_OK; });
+  const std::lock_guard lock(mutex);
+  plan = next;
+  count = polls_in_a_row = 0;
+  first_failure = nullptr;
+}
+
+const char* disarm() {
+  const std::lock_guard lock(mutex);
+  plan.reset();
+  return first_failure;
+}
+
+void relent() {
+  const std::lock_guard lock(mutex);
+  if (plan) plan->persists = false;
+}
+
+Spared::Spared() { ++spared; }
+Spared::~Spared() { --spared; }
+
+std::string register_backend(bool quirky) {
+  static unsigned backends = 0;
+  std::string name = "failing" + std::to_string(++backends);
+  if (!host) rill::detail::check(rill_backend_find("host", &host));
+  rill_backend table = *host;
+  table.name = name.c_str();
+  if (quirky) table.load = load_with_quirks;
+  table.explain = [](void* user, int code, const char** text) {
+    *text = "injected";
+    return code < kInjected ? host->explain(user, code, text)
+                            : static_cast<rill_status>(code - kInjected);
+  };
+  table.capture_end = end_capture;
+#define FAILS(function, ...) \
+  wrap<&rill_backend::function __VA_OPT__(, ) __VA_ARGS__>(table, #function)
+  FAILS(describe), FAILS(open), FAILS(free_memory), FAILS(allocate), FAILS(describe_pointer);
+  FAILS(stream_create), FAILS(stream_query), FAILS(owns_stream), FAILS(can_access);
+  FAILS(event_create), FAILS(record), FAILS(wait), FAILS(event_query), FAILS(elapsed);
+  FAILS(copy), FAILS(fill), FAILS(call), FAILS(launch), FAILS(enable_access);
+  FAILS(capture_begin), FAILS(capture_info), FAILS(capture_graph), FAILS(graph_clone);
+  FAILS(graph_nodes), FAILS(graph_instantiate), FAILS(executable_launch), FAILS(graph_retain);
+  FAILS(deallocate, kEndsAnyway), FAILS(stream_destroy, kEndsAnyway);
+  FAILS(event_destroy, kEndsAnyway), FAILS(graph_destroy, kEndsAnyway);
+  FAILS(executable_destroy, kEndsAnyway);
+  rill::detail::check(rill_backend_register(&table));
+  return name;
+}
+
+}  // namespace test::failure
