@@ -127,11 +127,7 @@ Captured end_capture(Stream& handle) {
   capture->open = false;
   for (const StreamRef& member : std::exchange(capture->streams, {}))
     context.captures->leave(*member);
-  captured.holdings->nested.clear();
-  {
-    const std::lock_guard lock(captured.holdings->mutex);
-    captured.holdings->shelves.clear();
-  }
+  captured.holdings->end_capture();
   context.check(code);
   context.check_alive();
   return captured;
@@ -152,12 +148,12 @@ rill_capture_status capture_status(Stream& handle, uint64_t& id) {
 void record_in_capture(Event& event, const Submission& submission) {
   Context& context = event.context;
   const bool shared = event.load() == Event::State::shared;
-  if (shared && !event.borrowed) submission.capture->holdings();  // see keep_until_over
-  if (event.tracked) event.stream->timeline.bind(event);          // frees it from its timeline
+  if (records_natively(event) && !event.borrowed)
+    submission.capture->holdings();                       // see keep_until_over
+  if (event.tracked) event.stream->timeline.bind(event);  // frees it from its timeline
   if (context.ops.capture_record)
     context.call<&rill_backend::capture_record>(event.native, submission.native);
-  if (shared || !context.ops.capture_record)
-    context.call<&rill_backend::record>(event.native, submission.native);
+  if (records_natively(event)) context.call<&rill_backend::record>(event.native, submission.native);
   event.capture = submission.capture;
   if (!shared) event.state = Event::State::captured;
   submission.stream.timeline.bind(event);

@@ -17,7 +17,8 @@ class Capture : public std::enable_shared_from_this<Capture> {
 
   /// What the graph will own. For a foreign capture, the first call ties that to the native graph.
   std::shared_ptr<Holdings> holdings();
-  /// Takes a dropped event whose native handle the runtime still refers to.
+  /// Takes a dropped event that the driver's capture still refers to. Destroying it, or recording
+  /// it on another thread, would change the capture's own lists, which have no lock.
   bool keep_until_over(Event& event) noexcept;
 
   Context& context;
@@ -34,6 +35,11 @@ class Capture : public std::enable_shared_from_this<Capture> {
 
   std::weak_ptr<Holdings> weak_holdings;
 };
+
+/// Whether a captured record of the event goes into its native handle.
+inline bool records_natively(const Event& event) {
+  return event.load() == Event::State::shared || !event.context.ops.capture_record;
+}
 
 /// A context's captures, and the holdings that only native graphs refer to.
 class CaptureBook {

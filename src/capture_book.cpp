@@ -25,7 +25,7 @@ std::shared_ptr<Holdings> Capture::holdings() {
 }
 
 bool Capture::keep_until_over(Event& event) noexcept {
-  if (event.load() != Event::State::shared || event.borrowed) return false;
+  if (!records_natively(event) || event.borrowed) return false;
   const auto holdings = weak_holdings.lock();
   if (!holdings || (own && !open)) return false;
   event.capture.reset();  // the holdings keep this object alive

@@ -36,9 +36,18 @@ bool Holdings::empty() {
   return objects_.empty() && chores_.empty();
 }
 
+void Holdings::end_capture() noexcept {
+  std::unique_lock lock(mutex);
+  Event* events = std::exchange(events_, nullptr);
+  const auto closed = std::exchange(shelves, {});
+  lock.unlock();
+  nested.clear();
+  while (events) drop(*std::exchange(events, events->next_free));
+}
+
 bool Holdings::collect(Collection&) noexcept {
   while (Chore* chore = chores_.pop_front()) delete chore;
-  while (events_) drop(*std::exchange(events_, events_->next_free));
+  end_capture();
   delete this;
   return true;
 }

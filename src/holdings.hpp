@@ -32,6 +32,8 @@ class Holdings final : Deferred {
   void keep(std::unique_ptr<Chore> chore) noexcept;
   void keep(Event& dropped) noexcept;
   bool empty();
+  /// Lets go of what only the capture needed.
+  void end_capture() noexcept;
 
   /// Blocks that a stream has released in the capture, and can have again.
   struct Shelf {

@@ -7,6 +7,21 @@
 namespace rill::core {
 namespace {
 
+struct Lasting : LegacyOrder {
+  using LegacyOrder::LegacyOrder;
+
+  EventPtr events[4];
+  StreamHandle hub;
+  std::atomic<bool> null_is_behind{false};  // the hub holds a record that it has not waited for
+};
+
+int lead_null(Lasting& order) {
+  order.null_is_behind = false;
+  const int code = order.lead(nullptr);
+  if (code != 0) order.null_is_behind = true;
+  return code;
+}
+
 void check(Context& context, int code) {
   if (code == LegacyDriver::kCapturing)
     context.fail(RILL_ERROR_CAPTURE,
@@ -31,11 +46,6 @@ void start_legacy_order(Context& context) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (context.legacy) return;
-  struct Lasting : LegacyOrder {
-    using LegacyOrder::LegacyOrder;
-    EventPtr events[4];
-    StreamHandle hub;
-  };
   StreamHandle hub = context.streams->create({.name = "null-stream hub"});
   EventPtr events[4];
   for (EventPtr& event : events) event = context.events->take(false);
@@ -75,15 +85,22 @@ void* open_null(Stream& null, NullUse use) {
 
 void close_null(Stream& null, void* used, NullUse use) {
   Context& context = null.context;
-  LegacyOrder* order = context.legacy;
+  auto* order = static_cast<Lasting*>(context.legacy.load());
   if (!order) return;
   int code = 0;
+  if (used) order->null_is_behind = true;  // first, so that a stream that arrives now sees it
   if (!used)
     code = order->follow(nullptr);
   else if (use == NullUse::work || context.streams->any_vendor_ordered())
-    code = order->lead(nullptr);
+    code = lead_null(*order);
   order->publish();  // even so, legacy streams follow what is on the hub
   check(context, code);
+}
+
+void catch_up_null(Stream& null) {
+  auto* order = static_cast<Lasting*>(null.context.legacy.load());
+  if (order && order->null_is_behind && !null.probe_capture())
+    check(null.context, lead_null(*order));
 }
 
 void* null_marker_stream(Stream& null) {

@@ -44,6 +44,10 @@ enum class NullUse {
 void* open_null(Stream& null, NullUse use);
 void close_null(Stream& null, void* used, NullUse use);
 
+/// Call when rill meets a stream that the vendor orders with the null stream. It must follow the
+/// null stream's earlier records too, which the real null stream may not hold yet.
+void catch_up_null(Stream& null);
+
 /// Where a marker of the null stream goes. It orders nothing.
 void* null_marker_stream(Stream& null);
 /// Makes the null stream's next marker cover the legacy streams too.

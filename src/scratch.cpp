@@ -84,9 +84,10 @@ void open_shelf(Holdings& holdings, Stream& stream) {
   if (shelf_of(holdings, stream)) return;
   for (Holdings::Shelf& shelf : holdings.shelves) {
     if (!shelf.end || shelf.stream->native != stream.native) continue;
-    const EventPtr end = std::move(shelf.end);
+    EventPtr end = std::move(shelf.end);
     lock.unlock();
     wait(stream, *end);  // adds nothing, unless a new stream has the old one's address
+    end.reset();
     lock.lock();
     shelf.stream = StreamRef(stream);
     return;

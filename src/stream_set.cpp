@@ -64,7 +64,10 @@ std::unique_ptr<Stream> StreamSet::make(uint32_t traits, Ownership ownership,
 
 Stream& StreamSet::add(std::unique_ptr<Stream> stream, void* native) noexcept {
   stream->member.stream = stream->native = native;
-  vendor_ordered_ += stream->ordering == RILL_ORDERING_VENDOR;
+  if (stream->ordering == RILL_ORDERING_VENDOR) {
+    ++vendor_ordered_;
+    or_report("null-stream order", [this] { catch_up_null(null_); });
+  }
   const std::lock_guard lock(mutex_);
   streams_.push_back(*stream);
   ++count_;

@@ -87,6 +87,17 @@ TEST_CASE("streams that take scratch in turn become warm") {
   CHECK(calls_during(round) == Calls{{"capture_info", 3 * 32}});
 }
 
+// CUDA's driver crashes if another thread records such an event while the capture goes on.
+TEST_CASE("an event that a capture has recorded is not reused until the capture ends") {
+  const rill::Stream origin{counting::device()}, other{counting::device()};
+  rill_event* captured = nullptr;
+  const rill::Graph graph = origin.capture([&] {
+    captured = origin.record().handle();
+    CHECK(other.record().handle() != captured);
+    CHECK(origin.record().handle() != captured);
+  });
+}
+
 TEST_CASE("after a reservation the hot paths create nothing") {
   const rill::Context context = counting::device();
   context.trim(kPatience);
