@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <new>
 #include <vector>
 
 #include "base/immortal.hpp"
@@ -48,6 +49,15 @@ void check_restrictions() {
 
 bool forked_or_exiting() { return restrictions & (kForked | kExiting); }
 bool in_host_function() { return host_function_depth > 0; }
+
+void keep_reachable(const void* object) noexcept {
+  struct Kept {
+    const void* object;
+    Kept* next;
+  };
+  static std::atomic<Kept*> kept{nullptr};
+  if (auto* entry = new (std::nothrow) Kept{object, nullptr}) entry->next = kept.exchange(entry);
+}
 
 void watch_process() {
   static std::once_flag once;

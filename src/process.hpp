@@ -23,6 +23,9 @@ inline bool abandoned() {
   return restrictions.load(std::memory_order_relaxed) != 0 && forked_or_exiting();
 }
 
+/// Remembers an abandoned object, so that a program's leak checker does not report it at exit.
+[[gnu::cold]] void keep_reachable(const void* object) noexcept;
+
 /// Whether a destroy call may use the driver, or has to leave that for later.
 inline bool may_call_driver() {
   return restrictions.load(std::memory_order_relaxed) == 0 ||

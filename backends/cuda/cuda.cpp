@@ -1,4 +1,5 @@
 // The backend table over the CUDA driver API.
+#include <cstdlib>
 #include <new>
 
 #include "backends/backend.hpp"
@@ -186,7 +187,8 @@ int launch(void* context, void* stream, void* kernel, const rill_launch_shape* s
 
 int kernel_argument(void* context, void* kernel, size_t index, size_t* bytes) {
   *bytes = SIZE_MAX;
-  if (!api.cuFuncGetParamInfo) return 0;
+  // Only an error tells where the parameters end, and compute-sanitizer would blame the program.
+  if (!api.cuFuncGetParamInfo || std::getenv("NV_SANITIZER_INJECTION_PORT_BASE")) return 0;
   size_t offset = 0;
   const int code = in_context(context, api.cuFuncGetParamInfo, kernel, index, &offset, bytes);
   if (code == kInvalidValue) *bytes = 0;

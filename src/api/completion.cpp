@@ -23,7 +23,7 @@ rill_status rill_completion_queue_create(const rill_completion_queue_options* op
 }
 
 void rill_completion_queue_destroy(rill_completion_queue* queue) {
-  if (queue && !abandoned()) queue_of(queue).close();
+  if (may_destroy(queue)) queue_of(queue).close();
 }
 
 rill_status rill_completion_queue_after_stream(rill_completion_queue* queue, rill_stream* stream,

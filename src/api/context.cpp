@@ -149,5 +149,5 @@ rill_status rill_progress_hook_create(rill_context* context, rill_callback funct
 }
 
 void rill_progress_hook_destroy(rill_progress_hook* hook) {
-  if (hook && !abandoned()) remove_hook(*hook);
+  if (may_destroy(hook)) remove_hook(*hook);
 }

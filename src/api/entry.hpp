@@ -32,6 +32,13 @@ template <class Function>
   }
 }
 
+/// For a destroy call.
+inline bool may_destroy(const void* handle) noexcept {
+  if (handle && abandoned()) [[unlikely]]
+    return keep_reachable(handle), false;
+  return handle;
+}
+
 /// For a call that ends a scope, and has no way to fail.
 template <class Function>
 void ending(const char* operation, Function function) noexcept {

@@ -26,7 +26,7 @@ rill_status rill_event_borrow(rill_context* context, void* native,
 }
 
 void rill_event_destroy(rill_event* event) {
-  if (event && !abandoned()) drop(static_cast<Event&>(*event));
+  if (may_destroy(event)) drop(static_cast<Event&>(*event));
 }
 
 rill_status rill_event_context(rill_event* event, rill_context** context) {

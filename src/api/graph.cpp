@@ -47,7 +47,7 @@ rill_status rill_graph_clone(rill_graph* graph, rill_graph** clone) {
 }
 
 void rill_graph_destroy(rill_graph* graph) {
-  if (!abandoned()) delete static_cast<Graph*>(graph);
+  if (may_destroy(graph)) delete static_cast<Graph*>(graph);
 }
 
 rill_status rill_graph_describe(rill_graph* graph, rill_graph_info* info) {

@@ -17,7 +17,7 @@ rill_status rill_buffer_create(rill_context* context, size_t bytes, rill_memory_
 
 void rill_buffer_destroy(rill_buffer* handle) {
   auto* buffer = static_cast<Buffer*>(handle);
-  if (buffer && !abandoned()) buffer->context.buffers->drop(*buffer);
+  if (may_destroy(buffer)) buffer->context.buffers->drop(*buffer);
 }
 
 rill_status rill_buffer_span(rill_buffer* handle, rill_span* span) {
@@ -68,7 +68,7 @@ rill_status rill_scratch_create(rill_stream* stream, size_t bytes, size_t alignm
 }
 
 void rill_scratch_destroy(rill_scratch* scratch) {
-  if (scratch && !abandoned()) release_scratch(static_cast<Block&>(*scratch));
+  if (may_destroy(scratch)) release_scratch(static_cast<Block&>(*scratch));
 }
 
 rill_status rill_scratch_span(rill_scratch* scratch, rill_stream* stream, rill_span* span) {

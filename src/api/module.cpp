@@ -41,7 +41,7 @@ rill_status rill_module_define(rill_module* module, const char* name,
 }
 
 void rill_module_destroy(rill_module* module) {
-  if (module && !abandoned()) static_cast<Module*>(module)->close();
+  if (may_destroy(module)) static_cast<Module*>(module)->close();
 }
 
 rill_status rill_module_kernel(rill_module* module, const char* name, rill_kernel** kernel) {

@@ -40,7 +40,7 @@ rill_status rill_stream_adopt(rill_context* context, void* native,
 
 void rill_stream_destroy(rill_stream* handle) {
   auto* stream = static_cast<Stream*>(handle);
-  if (stream && !abandoned() && !stream->has(Stream::kNull | Stream::kPerThread)) stream->close();
+  if (may_destroy(stream) && !stream->has(Stream::kNull | Stream::kPerThread)) stream->close();
 }
 
 rill_status rill_context_null_stream(rill_context* context, rill_stream** stream) {

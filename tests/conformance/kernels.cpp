@@ -52,6 +52,7 @@ TEST_CASE("a launch has the shape that it was given") {
 
 TEST_CASE("arguments of the wrong number or size are a named error") {
   SKIP_IF(on("hip"), "HIP cannot describe a kernel's parameters");
+  SKIP_IF(under_compute_sanitizer(), "rill does not ask for the parameters there");
   const rill::Stream stream{device()};
   const rill::Buffer<int> buffer{device(), 1};
   const rill::Kernel& kernel = kernels(device()).affine;

@@ -79,6 +79,7 @@ TEST_CASE("the special handles can be borrowed but not adopted") {
 }
 
 TEST_CASE("the per-thread handle is a different stream on each thread") {
+  SKIP_IF(under_compute_sanitizer(), "the tool makes this wait for the held stream");
   const rill::StreamRef stream = device().per_thread_stream();
   const Gate gate;
   const Cell mine, theirs;

@@ -8,6 +8,7 @@
 using namespace test;
 
 TEST_CASE("every wait keeps its deadline, names the stream, and serves the hooks") {
+  SKIP_IF(under_compute_sanitizer(), "the tool makes this wait for the held stream");
   const auto policy = GENERATE(rill::WaitPolicy::adaptive, rill::WaitPolicy::spin,
                                rill::WaitPolicy::yield, rill::WaitPolicy::sleep);
   const rill::Stream stream{device(), "halo"};

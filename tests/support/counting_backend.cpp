@@ -8,7 +8,7 @@ namespace {
 
 // clang-format off
 #define EACH_FUNCTION(X) \
-  X(allocate) X(deallocate) X(describe_pointer) X(stream_create) \
+  X(free_memory) X(allocate) X(deallocate) X(describe_pointer) X(stream_create) \
   X(stream_destroy) X(stream_query) X(event_create) X(event_destroy) \
   X(record) X(wait) X(event_query) X(elapsed) \
   X(copy) X(fill) X(call) X(launch) \

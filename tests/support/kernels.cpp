@@ -11,9 +11,12 @@
 namespace test {
 namespace {
 
+// Tests poll what it stores. The plain read leaves races between kernels visible to TSan.
 void affine(int* values, int count, int scale, int offset) {
   for (int i = 0; i < count; ++i)
-    values[i] = static_cast<int>(static_cast<unsigned>(values[i]) * scale + offset);
+    std::atomic_ref<int>(values[i]).store(
+        static_cast<int>(static_cast<unsigned>(values[i]) * scale + offset),
+        std::memory_order_relaxed);
 }
 
 void hold(int* gate) {

@@ -22,6 +22,7 @@ std::optional<rill::Context> second_device();
 bool on(std::string_view backend);
 /// Whether the device's driver has a version that starts so.
 bool driver_is(std::string_view version);
+inline bool under_compute_sanitizer() { return std::getenv("NV_SANITIZER_INJECTION_PORT_BASE"); }
 /// Whether memory in native graphs returns by itself.
 bool graphs_own_memory();
 

@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 events = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-tracks = {e["args"]["name"].rsplit(" (", 1)[0]: e["tid"] for e in events if e["name"] == "thread_name"}
+tracks = {
+    e["args"]["name"].rsplit(" (", 1)[0]: e["tid"] for e in events if e["name"] == "thread_name"
+}
 upload, compute = tracks["upload"], tracks['say "hi"\\\n\x01 é \ufffd']
 spans = [e for e in events if e["ph"] == "X"]
 
