@@ -3,6 +3,7 @@
 // Each contender is a process of its own, so that none scans another's streams. They take turns in
 // short bursts, and each figure is the median call.
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,9 +61,19 @@ void require(bool condition, const char* what) {
   std::_Exit(1);
 }
 
+// A record costs up to three times more whenever the software device's threads happen to run beside
+// it on another CPU. All contenders get the same single CPU, unless they wait for the device.
+void keep_to_one_cpu() {
+  cpu_set_t cpus;
+  require(sched_getaffinity(0, sizeof cpus, &cpus) == 0, "sched_getaffinity");
+  for (int cpu = 0; CPU_COUNT(&cpus) > 1; ++cpu) CPU_CLR(cpu, &cpus);
+  require(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "sched_setaffinity");
+}
+
 class Worker {
  public:
   Worker(const Contender& contender, int streams, const char* library) : contender_(contender) {
+    if (!takes_turns(contender.target)) keep_to_one_cpu();
     if (contender.mode) setenv("RILL_DROPIN", contender.mode, 1);
     library_ = dlopen(library, RTLD_NOW);
     if (!library_) require(false, dlerror());

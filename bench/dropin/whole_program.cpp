@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int kRuns = 7;
+constexpr int kRuns = 5;
 
 struct Shape {
   int devices, streams;
