@@ -8,7 +8,7 @@ target_compile_options(ordering_simulation PRIVATE -O1)
 set_source_files_properties(host_side.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-builtin;-U_FORTIFY_SOURCE;-fno-sanitize=all")
 
-rill_test_program(ordering_test random_programs_test.cpp single_faults_test.cpp)
+rill_test_program(ordering_test random_programs_test.cpp rare_cases_test.cpp single_faults_test.cpp)
 target_include_directories(ordering_test PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(ordering_test PRIVATE ordering_simulation)
 add_test(NAME ordering COMMAND ordering_test)
