@@ -39,9 +39,10 @@ Outcome run_programs(const Traits& traits, uint32_t first, uint32_t end,
       Program program(driver, seed);
       program.sabotage(sabotaged_step, fault);
       finding = program.run();
-      if (!finding.empty())
-        finding = "program " + std::to_string(seed) + " of a batch from " + std::to_string(first) +
-                  ", quirks " + std::to_string(traits.quirks) + ": " + finding;
+      if (finding.empty()) continue;
+      finding.insert(0, "program " + std::to_string(seed) + " of a batch from " +
+                            std::to_string(first) + ", quirks " + std::to_string(traits.quirks) +
+                            ": ");
     }
   }).join();
   return {finding, driver.machine.accesses, driver.machine.history};
@@ -56,7 +57,8 @@ TEST_CASE("random programs have no access that nothing orders") {
   for (uint32_t seed = first, end = 0; seed < first + count; seed = end) {
     end = std::min(first + count, (seed / kBatch + 1) * kBatch);
     const Outcome outcome = run_programs(traits_for(seed), seed, end);
-    CHECK(outcome.finding == "");
+    INFO(outcome.finding);
+    CHECK(outcome.finding.empty());
     accesses += outcome.accesses;
   }
   std::printf("%u programs from seed %u made %zu accesses\n", count, first, accesses);
