@@ -24,7 +24,7 @@ void add_copy(const Target& target, bool upload, size_t bytes) {
               "raw", target.is("cuda") ? 9 : 3};
   const auto memory = std::make_shared<Memory*>();
   group.surroundings = [=, &target] {
-    const auto made = std::make_shared<Memory>(target, bytes);
+    auto made = std::make_shared<Memory>(target, bytes);
     *memory = made.get();
     return made;
   };

@@ -69,7 +69,7 @@ std::shared_ptr<Capture> find_capture(Stream& stream, uint32_t traits, rill_capt
     book.leave(stream);
     return nullptr;
   }
-  const std::shared_ptr<Capture> capture =
+  std::shared_ptr<Capture> capture =
       book.find(native_id, status == RILL_CAPTURE_ACTIVE ? native_graph : nullptr);
   if (capture == known) return known;
   if (capture->native_graph) tie_held_scratch(stream, *capture);

@@ -205,10 +205,10 @@ bool Stream::collect(Collection& collection) noexcept {
 }
 
 bool Stream::try_destroy() noexcept {
+  if (!timeline.retire()) return false;
   context.streams->remove(*this);
   context.captures->leave(*this);
   if (has(kLegacy)) context.legacy.load()->forget(member);
-  timeline.retire();
   if (ownership == Ownership::helper) context.streams->give_back_helper(native);
   if (ownership == Ownership::owned) {
     const Relaxed relaxed(context);

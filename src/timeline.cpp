@@ -57,7 +57,8 @@ void Timeline::stamp_and_bind(Event& event, void* native) {
 }
 
 void Timeline::bind(Event& event) {
-  if (event.tracked.load(std::memory_order_acquire)) event.stream->timeline.untrack(event);
+  if (event.stream && event.tracked.load(std::memory_order_acquire))
+    event.stream->timeline.untrack(event);
   if (event.stream == &stream_) return;
   if (event.stream) event.stream->timeline.unbind(event);
   stream_.retain();
@@ -324,8 +325,17 @@ void Timeline::prepare_to_share(Event& event) {
   event.twinned = false;
 }
 
-void Timeline::retire() noexcept {
-  if (relay_) stream_.context.streams->give_back_helper(std::exchange(relay_, nullptr));
+bool Timeline::retire() noexcept {
+  if (!relay_) return true;
+  Context& context = stream_.context;
+  // Only a stream that left without its last marker can have relayed work that is unfinished.
+  int idle = !dirty() || context.dead();
+  if (!idle) {
+    const Relaxed relaxed(context);
+    context.release<&rill_backend::stream_query>(relay_, &idle);
+  }
+  if (idle) context.streams->give_back_helper(std::exchange(relay_, nullptr));
+  return idle;
 }
 
 }  // namespace rill::core

@@ -76,8 +76,8 @@ class Timeline {
   void relay_pending();
   /// Forgets all markers. For a stream that is finished or whose context is dead.
   void clear() noexcept;
-  /// Gives the relay stream back.
-  void retire() noexcept;
+  /// Gives the relay stream back. False while that is still waiting.
+  bool retire() noexcept;
 
   base::SpinLock submitting;
 

@@ -373,8 +373,9 @@ typedef struct rill_copy_options {
   const rill_wait_options* wait;
 } rill_copy_options;
 
-/* Copies all of `from` to the start of `to`, in stream order. The two must not overlap. If both are
- * device memory, one must be on the stream's device. */
+/* Copies all of `from` to the start of `to`, in stream order. The two must not overlap. If there is
+ * device memory, some must be on the stream's device. A copy of ordinary memory that fails may have
+ * written part of `to`. */
 RILL_API rill_status rill_stream_copy(rill_stream* stream, const rill_span* to,
                                       const rill_span* from, const rill_copy_options* options);
 /* Repeats a pattern of 1, 2 or a multiple of 4 bytes, up to 64, over device or pinned memory. */

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "support/catch.hpp"
+#include "support/child.hpp"
 #include "support/raw.hpp"
 
 using namespace test;
@@ -242,7 +243,6 @@ TEST_CASE("a pool hands out distinct streams in turn, by priority") {
   CHECK_FAILS(INVALID_ARGUMENT, rill::StreamPool(device(), 0));
 }
 
-// Streams share hardware queues, so this also shows that no dependency points backwards in one.
 TEST_CASE("a chain through many streams finishes in order") {
   std::vector<rill::Stream> streams;
   while (streams.size() < 64) streams.emplace_back(device());
@@ -256,6 +256,12 @@ TEST_CASE("a chain through many streams finishes in order") {
   }
   device().synchronize(kPatience);
   CHECK(static_cast<unsigned>(cell.get()) == expected);
+}
+
+TEST_CASE("dependencies, forks and null-stream order all finish on one hardware queue") {
+  SKIP_IF(on("host"), "the host backend has no hardware queues");
+  CHECK_CHILD("a chain through*,forks join*,the order holds with*,data goes through*",
+              {"GPU_MAX_HW_QUEUES=1", "CUDA_DEVICE_MAX_CONNECTIONS=1"});
 }
 
 TEST_CASE("many threads can submit to one stream, and each sees its own work done") {
