@@ -68,35 +68,53 @@ void add_record(const Target& target, size_t count) {
 }
 
 void add_launch_record(const Target& target, size_t count) {
-  Group group{"launch_record", streams_parameter(count), "raw", 41};
-  if (target.vendor)
-    group.add("raw", [&target, count]() -> Sampler {
-      return [&target, raw = std::make_shared<RawObjects>(*target.vendor, count, count),
-              next = size_t{0}]() mutable {
-        const size_t count = raw->streams.size();
-        const auto launch = [&] {
-          next = (next + 1) % count;
-          target.task(raw->streams[next]);
-          check(raw->vendor.record(raw->events[next], raw->streams[next]));
-        };
-        return time_batches(kBatches, kBurst / 2, launch, [&] {
-          while (raw->vendor.event_query(raw->events[next]) != 0) std::this_thread::yield();
+  // Which hardware queue a stream has changes its launches by more than rill does. So both sides
+  // use the same native streams, in turn.
+  struct Shared {
+    Streams streams;
+    std::vector<Handle> natives = {};
+    size_t next = 0;
+  };
+  const auto shared = std::make_shared<Shared*>();
+  Group group{"launch_record", streams_parameter(count), "raw", 61};
+  group.surroundings = [&target, count, shared] {
+    std::shared_ptr<Shared> made(new Shared{{target.context, count}});
+    for (const rill::Stream& stream : made->streams)
+      made->natives.push_back(stream.lend().native());
+    *shared = made.get();
+    return made;
+  };
+  const auto sample = [shared, count](auto launch, auto is_ready) {
+    size_t& next = (*shared)->next;
+    return time_batches(
+        kBatches, kBurst / 2, [&] { launch(next = (next + 1) % count); },
+        [&] {
+          while (!is_ready(next)) std::this_thread::yield();
         });
+  };
+  if (target.vendor)
+    group.add("raw", [=, &target]() -> Sampler {
+      const auto raw = std::make_shared<RawObjects>(*target.vendor, 0, count);
+      for (size_t i = 0; i < count; ++i)
+        check(raw->vendor.record(raw->events[i], (*shared)->natives[i]));
+      return [=, &target] {
+        const auto launch = [&, natives = (*shared)->natives.data()](size_t i) {
+          target.task(natives[i]);
+          check(raw->vendor.record(raw->events[i], natives[i]));
+        };
+        return sample(launch,
+                      [&](size_t i) { return raw->vendor.event_query(raw->events[i]) == 0; });
       };
     });
-  group.add("rill", [&target, count]() -> Sampler {
-    const auto streams = std::make_shared<Streams>(target.context, count);
+  group.add("rill", [=, &target]() -> Sampler {
     const auto events = std::make_shared<std::vector<rill::Event>>();
-    for (const rill::Stream& stream : *streams) events->push_back(stream.record());
-    return [&target, events, streams, next = size_t{0}]() mutable {
-      const auto launch = [&] {
-        next = (next + 1) % streams->size();
-        target.task((*streams)[next]);
-        (*events)[next].record((*streams)[next]);
+    for (const rill::Stream& stream : (*shared)->streams) events->push_back(stream.record());
+    return [=, &target] {
+      const auto launch = [&, streams = (*shared)->streams.data()](size_t i) {
+        target.task(streams[i]);
+        (*events)[i].record(streams[i]);
       };
-      return time_batches(kBatches, kBurst / 2, launch, [&] {
-        while (!(*events)[next].ready()) std::this_thread::yield();
-      });
+      return sample(launch, [&](size_t i) { return (*events)[i].ready(); });
     };
   });
   register_group(std::move(group));

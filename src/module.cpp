@@ -22,9 +22,16 @@ int run_host_kernel(const rill_launch_shape* shape, void* const* arguments, void
   return result;
 }
 
+/// Never 0.
+uint64_t signature_of(const size_t* bytes, size_t count) {
+  uint64_t signature = count;
+  for (size_t i = 0; i < count; ++i) signature = signature * 0x9E3779B97F4A7C15 + bytes[i];
+  return signature << 1 | 1;
+}
+
 [[noreturn]] void fail_arguments(const Kernel& kernel, const size_t* bytes, size_t count) {
   const std::vector<size_t>& wanted = *kernel.argument_bytes;
-  const Context& context = kernel.module->context;
+  const Context& context = *kernel.context;
   if (wanted.size() != count)
     context.fail(RILL_ERROR_INVALID_ARGUMENT, "kernel '%s' takes %zu arguments, not %zu",
                  kernel.name, wanted.size(), count);
@@ -100,8 +107,11 @@ void Module::free(Context&) noexcept {
 }
 
 Kernel& Module::add(const char* name, Kernel kernel) {
+  kernel.context = &context;
+  kernel.module = this;
+  if (const auto& bytes = kernel.argument_bytes)
+    kernel.signature = signature_of(bytes->data(), bytes->size());
   const auto entry = kernels_.emplace(name, std::move(kernel)).first;
-  entry->second.module = this;
   entry->second.name = entry->first.c_str();
   return entry->second;
 }
@@ -161,11 +171,10 @@ void ModuleBin::shed(Disposables& modules, uint64_t drop_number) noexcept {
 void launch(Stream& stream, const Kernel& kernel, const rill_launch_shape& shape,
             void* const* arguments, const size_t* argument_bytes, size_t count) {
   Context& context = stream.context;
-  if (&kernel.module->context != &context)
+  if (kernel.context != &context)
     fail(RILL_ERROR_WRONG_DEVICE, "kernel '%s' belongs to %s but the stream belongs to %s",
-         kernel.name, kernel.module->context.id(), context.id());
-  if (const auto& wanted = kernel.argument_bytes;
-      wanted && !std::equal(wanted->begin(), wanted->end(), argument_bytes, argument_bytes + count))
+         kernel.name, kernel.context->id(), context.id());
+  if (kernel.signature != 0 && kernel.signature != signature_of(argument_bytes, count))
     fail_arguments(kernel, argument_bytes, count);
   for (int axis = 0; axis < 3; ++axis)
     if (shape.grid[axis] == 0 || shape.block[axis] == 0)
@@ -175,6 +184,7 @@ void launch(Stream& stream, const Kernel& kernel, const rill_launch_shape& shape
   Submission::run(stream, Submission::kWork, kernel.name, [&](Submission& submission) {
     if (submission.capture) [[unlikely]]
       submission.capture->holdings()->keep(kernel.module->shared_from_this());
+    submission.stream.timeline.prefetch_next_event();
     try {
       context.call<&rill_backend::launch>(submission.native, kernel.native, &shape, arguments,
                                           argument_bytes, count);

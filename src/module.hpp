@@ -17,9 +17,13 @@ class Module;
 class Stream;
 
 struct Kernel : rill_kernel {
-  Module* module = nullptr;
-  const char* name = nullptr;
+  // All that a launch reads, together: the driver's launch leaves little in the cache.
+  Context* context = nullptr;
   void* native = nullptr;
+  const char* name = nullptr;
+  uint64_t signature = 0;  // of `argument_bytes`, or 0 without them
+
+  Module* module = nullptr;
   std::optional<std::vector<size_t>> argument_bytes;  // if the backend can tell
 
   // For a host kernel: what the backend calls, and what that calls.

@@ -232,6 +232,7 @@ inline void Timeline::issue(Event& event, void* native) {
   const uint64_t sequence = next();
   issued_.store(sequence, std::memory_order_release);
   stream_.context.call<&rill_backend::record>(event.native, native);
+  last_event_.store(reinterpret_cast<const char*>(&event), std::memory_order_relaxed);
   event.sequence = sequence;
   event.twinned = false;
   if (event.capture) [[unlikely]]

@@ -32,6 +32,14 @@ class Timeline {
   /// Call after giving the stream work.
   void touch() { dirty_.store(true, std::memory_order_release); }
 
+  /// With many streams their events are out of the cache. The next record most likely takes the
+  /// same event as the last, and this fetches it while the driver is busy with a launch.
+  void prefetch_next_event() const {
+    const char* event = last_event_.load(std::memory_order_relaxed);
+    __builtin_prefetch(event, 1);
+    __builtin_prefetch(event + sizeof(Event) - 1, 1);
+  }
+
   // ---- Recording.
 
   /// Records `event` on `native`, which is the stream or stands in for it.
@@ -102,7 +110,9 @@ class Timeline {
   uint32_t stride_ = 0;  // how many markers the last `advance` found finished
   std::atomic<uint64_t> issued_{0}, completed_{0}, marked_{0};
   Stream& stream_;
-  base::Ring<Event*> markers_;  // by sequence
+  std::atomic<const char*> last_event_{
+      reinterpret_cast<const char*>(this)};  // may dangle: never read
+  base::Ring<Event*> markers_;               // by sequence
   void* relay_ = nullptr;
   base::List<Event, &Event::relay_link> bound_;  // kept only where records may need relaying
 };
