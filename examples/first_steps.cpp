@@ -19,7 +19,7 @@ int main() {
   compute.copy(result, y);
 
   rill::CompletionQueue done;
-  done.after(compute, [&](rill::Status status) {
+  done.after(compute, [&](const rill::Status& status) {
     status.check();
     std::printf("%s says %g\n", gpu.info().id, result->back());
   });

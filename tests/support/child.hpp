@@ -25,8 +25,8 @@ Outcome run_case(const std::string& name, const std::vector<std::string>& enviro
 #define CHECK_CHILD(...)                                       \
   do {                                                         \
     const test::Outcome outcome = test::run_case(__VA_ARGS__); \
-    INFO(outcome.out);                                         \
+    INFO(outcome.out << outcome.err);                          \
     CHECK(outcome.status == 0);                                \
     CHECK(test::contains(outcome.out, "All tests passed"));    \
-    CHECK(outcome.err == "");                                  \
+    CHECK(outcome.err.empty());                                \
   } while (false)
