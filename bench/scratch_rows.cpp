@@ -13,14 +13,15 @@ void add_scratch(const Target& target, size_t count) {
   };
   if (target.vendor)
     group.add("malloc_async", [&]() -> Sampler {
-      // No synchronize in between, which would let the pool give its memory back.
-      return [raw = std::make_shared<RawObjects>(*target.vendor, 1, 0)] {
+      // Never synchronized, which would let the pool give its memory back, and never destroyed,
+      // which hangs on HIP 5.2.
+      return [raw = new RawObjects(*target.vendor, 1, 0)] {
         void* memory = nullptr;
         const auto cycle = [&] {
           check(raw->vendor.malloc_async(&memory, kBytes, raw->streams[0]));
           check(raw->vendor.free_async(memory, raw->streams[0]));
         };
-        return time_batches(32, 16, cycle, [] {});
+        return time_batches(8, 16, cycle, [] {});
       };
     });
   const auto rill_side = [&target](auto cycle) {

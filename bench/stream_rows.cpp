@@ -10,14 +10,25 @@ namespace {
 // Few enough that no runtime's queue fills, so the time is the call's own.
 constexpr int kBatches = 32, kBurst = 16;
 
+/// HIP's calls are long enough to time one by one, and a few in each burst wake the device's
+/// threads, which would hide the difference between the sides. CUDA's are timed by the burst.
+template <class Call, class Between>
+double time_bursts(const Target& target, int bursts, int calls, Call call, Between between) {
+  if (!target.is("hip")) return time_batches(bursts, calls, call, between);
+  int made = 0;
+  return time_batches(bursts * calls, 1, call, [&] {
+    if (++made % calls == 0) between();
+  });
+}
+
 std::string streams_parameter(size_t count) { return "streams:" + std::to_string(count); }
 
-Sampler raw_record(const Vendor& vendor, size_t streams, bool blocking) {
-  const auto raw = std::make_shared<RawObjects>(vendor, streams, 1, blocking);
-  return [raw, batches = streams > 256 ? 2 : kBatches] {
+Sampler raw_record(const Target& target, size_t streams, bool blocking) {
+  const auto raw = std::make_shared<RawObjects>(*target.vendor, streams, 1, blocking);
+  return [&target, raw, batches = streams > 256 ? 2 : kBatches] {
     Handle event = raw->events[0], stream = raw->streams.back();
-    return time_batches(
-        batches, kBurst, [&] { check(raw->vendor.record(event, stream)); },
+    return time_bursts(
+        target, batches, kBurst, [&] { check(raw->vendor.record(event, stream)); },
         [&] { check(raw->vendor.event_synchronize(event)); });
   };
 }
@@ -28,10 +39,10 @@ Sampler rill_record(const Target& target, rill::Ordering ordering, Record record
   const auto streams = std::make_shared<Streams>(target.context, 1, ordering);
   const auto event = std::make_shared<rill::Event>(target.context);
   const auto raw = target.vendor ? std::make_shared<RawObjects>(*target.vendor, 0, 1) : nullptr;
-  return [streams, event, raw, record] {
+  return [&target, streams, event, raw, record] {
     const rill::StreamRef stream = streams->front();
-    return time_batches(
-        kBatches, kBurst, [&] { record(*event, stream); },
+    return time_bursts(
+        target, kBatches, kBurst, [&] { record(*event, stream); },
         [&] {
           if (!raw) return;
           const rill::Loan loan = stream.lend();
@@ -48,9 +59,8 @@ void add_record(const Target& target, size_t count) {
     return std::make_shared<Streams>(target.context, count - 1, rill::Ordering::legacy);
   };
   if (target.vendor) {
-    group.add("raw", [&] { return raw_record(*target.vendor, 1, false); });
-    group.add_alone("raw_blocking",
-                    [&target, count] { return raw_record(*target.vendor, count, true); });
+    group.add("raw", [&] { return raw_record(target, 1, false); });
+    group.add_alone("raw_blocking", [&target, count] { return raw_record(target, count, true); });
   }
   const auto ready_made = [](rill::Event& event, rill::StreamRef stream) { event.record(stream); };
   const auto fresh = [](rill::Event&, rill::StreamRef stream) {
@@ -84,10 +94,11 @@ void add_launch_record(const Target& target, size_t count) {
     *shared = made.get();
     return made;
   };
-  const auto sample = [shared, count](auto launch, auto is_ready) {
+  const auto sample = [&target, shared, count](auto launch, auto is_ready) {
     size_t& next = (*shared)->next;
-    return time_batches(
-        kBatches, kBurst / 2, [&] { launch(next = (next + 1) % count); },
+    return time_bursts(
+        target, target.is("hip") ? 4 : kBatches, kBurst / 2,
+        [&] { launch(next = (next + 1) % count); },
         [&] {
           while (!is_ready(next)) std::this_thread::yield();
         });
