@@ -11,11 +11,11 @@ void add_scratch(const Target& target, size_t count) {
   group.surroundings = [&target, count] {
     return std::make_shared<Streams>(target.context, count - 1);
   };
-  if (target.vendor)
+  // HIP 5 says that it has no pools, and once one is used, destroying any stream hangs.
+  if (target.vendor && !(target.is("hip") && target.backend.version[0] == '5'))
     group.add("malloc_async", [&]() -> Sampler {
-      // Never synchronized, which would let the pool give its memory back, and never destroyed,
-      // which hangs on HIP 5.2.
-      return [raw = new RawObjects(*target.vendor, 1, 0)] {
+      // No synchronize in between, which would let the pool give its memory back.
+      return [raw = std::make_shared<RawObjects>(*target.vendor, 1, 0)] {
         void* memory = nullptr;
         const auto cycle = [&] {
           check(raw->vendor.malloc_async(&memory, kBytes, raw->streams[0]));
