@@ -38,3 +38,11 @@ add_subdirectory(cholesky)
 add_subdirectory(halo)
 add_subdirectory(pytorch)
 add_subdirectory(tuner)
+
+# The README shows this program whole.
+file(READ first_steps.cpp program)
+file(READ ${PROJECT_SOURCE_DIR}/README.md readme)
+string(FIND "${readme}" "${program}" place)
+if(place EQUAL -1)
+  message(FATAL_ERROR "README.md no longer shows examples/first_steps.cpp as it is")
+endif()
