@@ -25,6 +25,9 @@ def cut_new_fields(baseline: Element, current: Element) -> None:
         if old is None:
             continue
         added = struct.findall("data-member")[len(old.findall("data-member")) :]
+        # An older program's size covers its padding, which may hold anything.
+        if added and int(added[0].attrib["layout-offset-in-bits"]) < int(old.attrib["size-in-bits"]):
+            continue
         for field in added:
             struct.remove(field)
         if added:

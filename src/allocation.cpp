@@ -56,7 +56,7 @@ void fail_out_of_memory(Context& context, rill_memory_kind kind, size_t asked) {
     free = sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
   } else {
     const Relaxed relaxed(context);
-    context.call<&rill_backend::free_memory>(&free);
+    context.call<&rill_backend::available_memory>(&free);
   }
   context.fail(
       RILL_ERROR_OUT_OF_MEMORY,

@@ -199,9 +199,9 @@ void Arena::shed(Disposables& shed, bool all) noexcept {
   }
 }
 
-rill_pool_stats Arena::statistics() {
+rill_pool_statistics Arena::statistics() {
   const std::lock_guard lock(mutex_);
-  rill_pool_stats stats{.reserved = reserved_, .allocations = allocations_};
+  rill_pool_statistics stats{.reserved = reserved_, .allocations = allocations_};
   for (Disposable& slab : slabs_)
     for (const Block* block = static_cast<Slab&>(slab).first; block; block = block->after) {
       switch (block->load()) {

@@ -33,7 +33,7 @@ class Arena {
   bool reserve(size_t bytes);
   /// Takes out unused slabs: all of them, or those beyond what the workload has needed.
   void shed(Disposables& slabs, bool all) noexcept;
-  rill_pool_stats statistics();
+  rill_pool_statistics statistics();
 
   Context& context;
   const Pool pool;

@@ -77,12 +77,16 @@ std::shared_ptr<Capture> find_capture(Stream& stream, uint32_t traits, rill_capt
   return capture;
 }
 
+void check_capture_mode(rill_capture_mode mode) {
+  if (static_cast<unsigned>(mode) > RILL_CAPTURE_RELAXED)
+    fail(RILL_ERROR_INVALID_ARGUMENT, "%d is not a capture mode", mode);
+}
+
 void begin_capture(Stream& handle, rill_capture_mode mode) {
   Stream& stream = resolve(handle);
   Context& context = stream.context;
   context.check_alive();
-  if (static_cast<unsigned>(mode) > RILL_CAPTURE_RELAXED)
-    fail(RILL_ERROR_INVALID_ARGUMENT, "%d is not a capture mode", mode);
+  check_capture_mode(mode);
   if (!context.ops.capture_begin)
     context.fail(RILL_ERROR_UNSUPPORTED, "the backend has no capture");
   check_not_null(stream);

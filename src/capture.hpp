@@ -57,7 +57,7 @@ class CaptureBook {
 
   /// Makes `holdings` last as long as the native graph and every copy of it.
   void hand_over(const std::shared_ptr<Holdings>& holdings, uint64_t id, void* native_graph);
-  /// Where the driver cannot tell when that is, the program does. 0 means all.
+  /// Where the driver cannot tell when that is, the program does.
   void release(uint64_t id);
 
   /// Notes orders that a native graph, and so any adopted one, may depend on.
@@ -97,6 +97,7 @@ inline std::shared_ptr<Capture> current_capture(Stream& stream) {
   return find_capture(stream, traits, status, id, graph);
 }
 
+void check_capture_mode(rill_capture_mode mode);
 void begin_capture(Stream& stream, rill_capture_mode mode);
 
 struct Captured {

@@ -113,8 +113,11 @@ void CaptureBook::hand_over(const std::shared_ptr<Holdings>& holdings, uint64_t 
 }
 
 void CaptureBook::release(uint64_t id) {
-  const std::lock_guard lock(mutex_);
   if (id == 0)
+    context_.fail(RILL_ERROR_INVALID_ARGUMENT,
+                  "0 names no capture; ask the stream for the id while it is capturing");
+  const std::lock_guard lock(mutex_);
+  if (id == RILL_ALL_CAPTURES)
     kept_.clear();
   else
     kept_.erase(id);

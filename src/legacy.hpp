@@ -5,8 +5,8 @@
 // takes two calls where working on it directly would take three. A record takes only one.
 #pragma once
 
+#include "base/null_order.hpp"
 #include "src/context.hpp"
-#include "src/null_order.hpp"
 
 namespace rill::core {
 
@@ -25,7 +25,7 @@ struct LegacyDriver {
   void* hub;
 };
 
-class LegacyOrder : public NullOrder<LegacyDriver> {
+class LegacyOrder : public base::NullOrder<LegacyDriver> {
  public:
   using NullOrder::NullOrder;
 };

@@ -2,19 +2,23 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <memory>
 #include <vector>
 
 #include "base/immortal.hpp"
 #include "base/spin_lock.hpp"
-#include "src/error.hpp"
+#include "src/context.hpp"
+#include "src/process.hpp"
 #include "src/service.hpp"
 
 struct rill_progress_hook {
   const rill::core::Context* context;
-  rill_callback function;
+  rill_progress_function function;
   void* user;
   bool background;
+  std::atomic<bool> failed{false};
+  char failure[512] = "";  // written once, before `failed`
   std::atomic<bool> removed{false};
   std::atomic<std::thread::id> running{};
 };
@@ -35,33 +39,46 @@ struct Hooks {
 
 std::atomic<size_t> live_hooks{0};
 
-/// Returns whether any hook was chosen.
-template <class Predicate>
-bool serve(Predicate chosen) {
+template <class Visit>
+void for_each_hook(Visit visit) {
   auto& hooks = base::immortal<Hooks>();
   std::unique_lock lock(hooks.lock);
   const auto list = hooks.list;
   lock.unlock();
-  bool any = false;
-  for (const auto& hook : *list) {
-    if (hook->removed || !chosen(*hook)) continue;
-    any = true;
-    std::thread::id nobody;
-    if (!hook->running.compare_exchange_strong(nobody, std::this_thread::get_id())) continue;
-    if (!hook->removed) or_report("progress hook", [&] { hook->function(hook->user); });
-    hook->running = std::thread::id{};
+  for (const auto& hook : *list)
+    if (!hook->removed) visit(*hook);
+}
+
+/// Does nothing if the hook is running already. Throws if it has failed, now or earlier.
+void serve(rill_progress_hook& hook) {
+  if (std::thread::id nobody;
+      hook.running.compare_exchange_strong(nobody, std::this_thread::get_id())) {
+    const char* failure = nullptr;
+    if (!hook.removed && !hook.failed &&
+        !or_report("progress hook", [&] { failure = hook.function(hook.user); }))
+      failure = "it threw an exception";
+    if (failure) {
+      std::snprintf(hook.failure, sizeof hook.failure, "%s", failure);
+      hook.failed = true;
+    }
+    hook.running = std::thread::id{};
   }
-  return any;
+  if (hook.failed)
+    hook.context->fail(RILL_ERROR_CALLBACK, "a progress hook failed: %s", hook.failure);
 }
 
 std::optional<std::chrono::microseconds> serve_in_background() {
-  if (!serve([](const rill_progress_hook& hook) { return hook.background; })) return std::nullopt;
-  return std::chrono::microseconds(100);
+  std::optional<std::chrono::microseconds> pause;
+  for_each_hook([&](rill_progress_hook& hook) {
+    if (hook.background && !hook.failed && or_report("background", [&] { serve(hook); }))
+      pause = std::chrono::microseconds(100);
+  });
+  return pause;
 }
 
 }  // namespace
 
-rill_progress_hook* add_hook(Context& context, rill_callback function, void* user,
+rill_progress_hook* add_hook(Context& context, rill_progress_function function, void* user,
                              bool background) {
   auto& hooks = base::immortal<Hooks>();
   if (background) hooks.service.start();
@@ -80,6 +97,8 @@ rill_progress_hook* add_hook(Context& context, rill_callback function, void* use
 }
 
 void remove_hook(rill_progress_hook& hook) noexcept {
+  // A later static destructor may still wait. In a forked child the lock may be held for good.
+  if (abandoned()) return hook.removed.store(true);
   auto& hooks = base::immortal<Hooks>();
   std::unique_lock lock(hooks.lock);
   const auto keep_alive = hooks.list;
@@ -96,9 +115,10 @@ void remove_hook(rill_progress_hook& hook) noexcept {
 bool any_hooks() { return live_hooks.load(std::memory_order_relaxed) > 0; }
 
 void serve_hooks(const Context* context) {
-  if (any_hooks())
-    serve(
-        [context](const rill_progress_hook& hook) { return !context || hook.context == context; });
+  if (!any_hooks()) return;
+  for_each_hook([context](rill_progress_hook& hook) {
+    if (!context || hook.context == context) serve(hook);
+  });
 }
 
 }  // namespace rill::core

@@ -85,7 +85,7 @@ void reserve(Context& context, const rill_reserve_options& what) {
   }
 }
 
-rill_context_stats statistics(Context& context) {
+rill_statistics statistics(Context& context) {
   collect(context);
   return {.scratch = context.arena(Pool::scratch).statistics(),
           .pinned_scratch = context.arena(Pool::pinned_scratch).statistics(),

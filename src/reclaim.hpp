@@ -13,6 +13,6 @@ void trim(Context& context, Wait& wait);
 void make_room(Context& context, Wait& wait);
 
 void reserve(Context& context, const rill_reserve_options& what);
-rill_context_stats statistics(Context& context);
+rill_statistics statistics(Context& context);
 
 }  // namespace rill::core

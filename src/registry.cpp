@@ -21,7 +21,7 @@ struct Registry {
 
   Registry() {
     for (const auto& table : {backends::cuda(), backends::hip(), backends::host()})
-      list.emplace_back(table, true);
+      list.emplace_back(table);
   }
 };
 
@@ -35,7 +35,7 @@ void check_table(const rill_backend& table) {
   if (!table.slot) fail(RILL_ERROR_INVALID_ARGUMENT, "backend '%s' lacks " #slot, table.name);
 #define RILL_NEED_ALL(a, b, c, d, e) \
   RILL_NEED(a) RILL_NEED(b) RILL_NEED(c) RILL_NEED(d) RILL_NEED(e)
-  RILL_NEED_ALL(load, describe, open, explain, free_memory)
+  RILL_NEED_ALL(load, describe, open, explain, available_memory)
   RILL_NEED_ALL(allocate, deallocate, describe_pointer, stream_create, stream_destroy)
   RILL_NEED_ALL(stream_query, event_create, event_destroy, record, wait)
   RILL_NEED_ALL(event_query, elapsed, copy, fill, call)
@@ -72,8 +72,7 @@ Context& open_default() {
 
 }  // namespace
 
-Backend::Backend(const rill_backend& source, bool built_in)
-    : name(source.name), table(source), built_in(built_in) {
+Backend::Backend(const rill_backend& source) : name(source.name), table(source) {
   table.size = sizeof table;
   table.name = name.c_str();
 }
@@ -177,7 +176,7 @@ void register_backend(const rill_backend& theirs) {
   for (const Backend& backend : registry.list)
     if (backend.name == table.name)
       fail(RILL_ERROR_INVALID_ARGUMENT, "there is a backend named '%s' already", table.name);
-  registry.list.emplace_back(table, false);
+  registry.list.emplace_back(table);
 }
 
 Context& open_context(const char* device) {

@@ -14,7 +14,7 @@ class Context;
 
 class Backend {
  public:
-  Backend(const rill_backend& table, bool built_in);
+  explicit Backend(const rill_backend& table);
 
   /// Loads the driver the first time.
   const rill_backend_info& info();
@@ -31,7 +31,6 @@ class Backend {
 
   const std::string name;
   rill_backend table;
-  const bool built_in;
 
  private:
   void load();

@@ -28,6 +28,8 @@ Struct read_known(const Struct& theirs) {
 template <class Options>
 Options read_options(const Options* theirs) {
   if (!theirs) return {};
+  if (theirs->size == sizeof(Options)) [[likely]]
+    return *theirs;
   const Options ours = read_known(*theirs);
   const auto* bytes = reinterpret_cast<const char*>(theirs);
   for (size_t i = sizeof ours; i < theirs->size; ++i)

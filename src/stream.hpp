@@ -7,9 +7,9 @@
 #include <thread>
 #include <utility>
 
+#include "base/null_order.hpp"
 #include "src/block.hpp"
 #include "src/context.hpp"
-#include "src/null_order.hpp"
 #include "src/timeline.hpp"
 
 struct rill_stream {};
@@ -157,7 +157,7 @@ class Stream final : public rill_stream, Deferred {
  public:
   base::SpinLock lock;  // never held over a driver call
   Timeline timeline{*this};
-  NullOrderMember member;
+  base::NullOrderMember member;
 
   // Guarded by `lock`.
   BlockList held;         // scratch that was taken outside a capture

@@ -62,7 +62,7 @@ Block* take_unfinished(Arena& arena, size_t size, Stream& waiter) {
 }
 
 [[noreturn]] void fail_at_limit(Arena& arena, size_t size) {
-  const rill_pool_stats stats = arena.statistics();
+  const rill_pool_statistics stats = arena.statistics();
   arena.context.fail(RILL_ERROR_OUT_OF_MEMORY,
                      "the scratch limit of %zu bytes is reached: asked for %zu, handles hold %zu, "
                      "graphs hold %zu, %zu are free",
@@ -88,7 +88,7 @@ Block* supply(Arena& arena, size_t size, Stream* waiter, bool optional) {
     if (optional) return nullptr;
     if (!soft) {
       if (Block* block = waiter ? take_unfinished(arena, size, *waiter) : nullptr) return block;
-      const rill_pool_stats stats = arena.statistics();
+      const rill_pool_statistics stats = arena.statistics();
       if (size + stats.held > arena.limit) fail_at_limit(arena, size);
     }
   }

@@ -12,6 +12,9 @@ add_library(test_support STATIC
   support/child.cpp support/counting_backend.cpp support/kernels.cpp support/rig.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC rill::rill Threads::Threads ${CMAKE_DL_LIBS} rill_warnings)
+add_library(counted_heap OBJECT support/heap.cpp)
+target_link_libraries(counted_heap PUBLIC test_support)
+
 add_subdirectory(kernels)
 add_dependencies(test_support test_kernels)
 

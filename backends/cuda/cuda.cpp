@@ -275,7 +275,7 @@ constexpr rill_backend kTable{
     .describe = describe,
     .open = open,
     .explain = explain,
-    .free_memory =
+    .available_memory =
         [](void* context, size_t* bytes) {
           size_t total = 0;
           return in_context(context, api.cuMemGetInfo, bytes, &total);

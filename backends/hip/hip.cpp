@@ -268,7 +268,7 @@ constexpr rill_backend kTable{
           return 0;
         },
     .explain = explain,
-    .free_memory =
+    .available_memory =
         [](void* context, size_t* bytes) {
           size_t total = 0;
           return on_device(context, api.hipMemGetInfo, bytes, &total);

@@ -251,8 +251,8 @@ constexpr rill_backend kTable{
     .describe = describe,
     .open = entry<open>,
     .explain = explain,
-    .free_memory = [](void*, size_t* bytes) -> int {
-      *bytes = free_memory();
+    .available_memory = [](void*, size_t* bytes) -> int {
+      *bytes = available_memory();
       return kOk;
     },
     .allocate = entry<allocate_memory>,

@@ -28,7 +28,7 @@ size_t total_memory() {
   return bytes;
 }
 
-size_t free_memory() {
+size_t available_memory() {
   const std::shared_lock lock(allocations().mutex);
   return total_memory() - allocations().bytes;
 }

@@ -9,7 +9,7 @@ namespace rill::backends::cpu {
 
 /// The machine's physical memory. All host devices share it.
 size_t total_memory();
-size_t free_memory();
+size_t available_memory();
 Code allocate(int ordinal, rill_memory_kind kind, size_t bytes, void** pointer);
 Code deallocate(void* pointer);
 rill_pointer_info describe_pointer(const void* pointer);

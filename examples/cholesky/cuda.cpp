@@ -15,13 +15,8 @@ struct Cusolver {
   static constexpr size_t kWorkspaceBytes = 0;  // each call takes its own, as an argument
 
   static Handle create() {
-    // It allocates, which would break a capture in any other mode.
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&mode);
     Handle handle = nullptr;
-    const cusolverStatus_t status = cusolverDnCreate(&handle);
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    check("cusolverDnCreate", status);
+    check("cusolverDnCreate", cusolverDnCreate(&handle));
     return handle;
   }
   static void destroy(Handle handle) noexcept { cusolverDnDestroy(handle); }

@@ -53,7 +53,7 @@ EXPORTED const char* softmax_run(Softmax* softmax, void* stream, float* y, const
 EXPORTED const char* softmax_trim(Softmax* softmax, size_t* in_graphs, size_t* reserved) {
   return failure_of([&] {
     softmax->gpu.trim();
-    const rill_pool_stats scratch = softmax->gpu.statistics().scratch;
+    const rill_pool_statistics scratch = softmax->gpu.statistics().scratch;
     *in_graphs = scratch.in_graphs;
     *reserved = scratch.reserved;
   });

@@ -31,14 +31,6 @@ struct Configuration {
   Configuration{"multiply_" #tile "_" #cells, tile, cells, multiply<tile, cells>},
 constexpr std::array kConfigurations{TUNER_CONFIGURATIONS(DESCRIBE)};
 
-rill::Module load_kernels(rill::Context context) {
-  if (!example::is_host(context)) return example::load_gpu_code(context, "tuner");
-  rill::Module module(context);
-  for (const Configuration& configuration : kConfigurations)
-    module.define(configuration.name, configuration.on_host);
-  return module;
-}
-
 /// The buffers are made and uploaded once, and serve every configuration.
 class Bench {
  public:
@@ -46,7 +38,8 @@ class Bench {
       : n_(n),
         cells_(size_t(n) * n),
         stream_(context, "tuner"),
-        kernels_(load_kernels(context)),
+        gpu_code_(example::is_host(context) ? rill::Module()
+                                            : example::load_gpu_code(context, "tuner")),
         inputs_(context, 3 * cells_),
         c_(context, cells_),
         result_(context, cells_, rill::MemoryKind::pinned) {
@@ -67,7 +60,10 @@ class Bench {
   /// Throws rill::Error if the device refuses the configuration, or if it is too slow.
   rill::Measurement time(const Configuration& configuration, std::chrono::milliseconds limit) {
     stream_.synchronize();  // the last one may have run out of time, and must not use up ours
-    const rill::Kernel kernel = kernels_.kernel(configuration.name);
+    const rill::Kernel kernel =
+        gpu_code_
+            ? gpu_code_.kernel(configuration.name)
+            : rill::Kernel::host(stream_.context(), configuration.on_host, configuration.name);
     const int blocks = (n_ + configuration.tile - 1) / configuration.tile;
     const int threads = configuration.tile / configuration.cells;
     const auto launch = [&] {
@@ -96,7 +92,7 @@ class Bench {
   int n_;
   size_t cells_;
   rill::Stream stream_;
-  rill::Module kernels_;
+  rill::Module gpu_code_;
   rill::Buffer<float> inputs_, c_, result_;
   std::vector<float> expected_;
 };

@@ -79,7 +79,7 @@ typedef struct rill_backend {
   /* What a code means. RILL_ERROR_DEVICE_FAULT and RILL_ERROR_CONTEXT_LOST end the context. */
   rill_status (*explain)(void* user, int code, const char** text);
 
-  int (*free_memory)(void* context, size_t* bytes);
+  int (*available_memory)(void* context, size_t* bytes);
   /* Both take device or pinned memory, aligned to 256 bytes. `deallocate` waits for the device's
    * work so far. */
   int (*allocate)(void* context, rill_memory_kind kind, size_t bytes, void** pointer);
@@ -95,6 +95,7 @@ typedef struct rill_backend {
   int (*record)(void* context, void* event, void* stream);
   int (*wait)(void* context, void* stream, void* event); /* the event may be another device's */
   int (*event_query)(void* context, void* event, int* ready);
+  /* If either event is unfinished, this fails with a code that means RILL_ERROR_INVALID_STATE. */
   int (*elapsed)(void* context, void* start, void* stop, int64_t* nanoseconds);
 
   int (*copy)(void* context, void* stream, const rill_copy_region* region);
@@ -153,8 +154,8 @@ typedef struct rill_backend {
 
 /* The table is copied. Its devices open as "name:0" and so on, and are never the default. */
 RILL_API rill_status rill_backend_register(const rill_backend* backend);
-/* A backend's table, to wrap in one's own. It lasts as long as the process. */
-RILL_API rill_status rill_backend_find(const char* name, const rill_backend** backend);
+/* Copies as much of a backend's table as `backend->size` has room for, to wrap in one's own. */
+RILL_API rill_status rill_backend_find(const char* name, rill_backend* backend);
 
 #ifdef __cplusplus
 }

@@ -12,7 +12,7 @@ namespace rill::blas {
 ///
 ///   using Handle = ...;
 ///   static constexpr size_t kWorkspaceBytes = ...;
-///   static Handle create();   // may be called during a capture
+///   static Handle create();   // may allocate, even during a capture
 ///   static void destroy(Handle) noexcept;
 ///   static void bind(Handle, void* native_stream, void* workspace, size_t bytes);
 ///
@@ -81,6 +81,7 @@ class HandlePool {
       const std::lock_guard<std::mutex> lock(mutex_);
       if (auto entry = idle_.extract(context.handle())) return entry;
     }
+    const RelaxedScope relaxed = context.relax_capture();
     Handles maker{{context.handle(), Handle{}}};
     maker.begin()->second = Library::create();
     return maker.extract(maker.begin());

@@ -11,7 +11,7 @@ class StreamRef;
 
 using BackendInfo = rill_backend_info;
 using DeviceInfo = rill_device_info;
-using Statistics = rill_context_stats;
+using Statistics = rill_statistics;
 
 enum class MemoryKind {
   unknown = RILL_MEMORY_UNKNOWN,
@@ -64,6 +64,22 @@ class [[nodiscard]] ContextScope {
   void* previous_;
 };
 
+/// Lets this thread's own vendor calls allocate, as creating a library's handle does, without
+/// breaking anyone's capture.
+class [[nodiscard]] RelaxedScope {
+ public:
+  explicit RelaxedScope(rill_context* context) : context_(context) {
+    detail::check(rill_context_exchange_capture_mode(context_, &mode_));
+  }
+  ~RelaxedScope() { rill_context_exchange_capture_mode(context_, &mode_); }
+  RelaxedScope(const RelaxedScope&) = delete;
+  RelaxedScope& operator=(const RelaxedScope&) = delete;
+
+ private:
+  rill_context* context_;
+  rill_capture_mode mode_ = RILL_CAPTURE_RELAXED;
+};
+
 /// A device's primary context, shared with the vendor's runtime and all other libraries. It lasts
 /// as long as the process, so this is a view: copy it freely.
 class Context {
@@ -77,13 +93,16 @@ class Context {
   }
 
   DeviceInfo info() const { return detail::describe<DeviceInfo>(rill_context_describe, handle_); }
-  size_t free_memory() const { return detail::get<size_t>(rill_context_free_memory, handle_); }
+  size_t available_memory() const {
+    return detail::get<size_t>(rill_context_available_memory, handle_);
+  }
   MemoryKind memory_kind(const void* pointer) const {
     return static_cast<MemoryKind>(
         detail::get<rill_memory_kind>(rill_context_memory_kind, handle_, pointer));
   }
 
   ContextScope enter() const { return ContextScope(handle_); }
+  RelaxedScope relax_capture() const { return RelaxedScope(handle_); }
   /// Whether this device's kernels can reach `peer`'s memory. Copies need no access.
   bool can_access(Context peer) const {
     return detail::get<int>(rill_context_can_access, handle_, peer.handle_);
@@ -122,8 +141,9 @@ class Context {
     return detail::describe<Statistics>(rill_context_statistics, handle_);
   }
 
-  /// Promises that no native copy of that capture's graph will run again. 0 means all captures so
-  /// far. Needed only where the device lacks RILL_CAPABILITY_GRAPH_OWNERSHIP.
+  /// Promises that no native copy of that capture's graph will run again, or with
+  /// RILL_ALL_CAPTURES of any so far. Needed only where the device lacks
+  /// RILL_CAPABILITY_GRAPH_OWNERSHIP.
   void release_capture(uint64_t id) const {
     detail::check(rill_context_release_capture(handle_, id));
   }

@@ -1,4 +1,4 @@
-// cuBLAS through blas.hpp. Needs the CUDA toolkit: link cuBLAS and the CUDA runtime.
+// cuBLAS through blas.hpp. Needs the CUDA toolkit: link cuBLAS.
 //
 //   rill::cublas::HandlePool handles;
 //   auto blas = handles.bind(stream);
@@ -6,17 +6,10 @@
 #pragma once
 
 #include <cublas_v2.h>
-#include <cuda_runtime_api.h>
 
 #include <rill/blas.hpp>
 
 namespace rill::cublas {
-
-inline void check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS)
-    throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? RILL_ERROR_OUT_OF_MEMORY : RILL_ERROR_DRIVER,
-                std::string("cuBLAS: ") + cublasGetStatusString(status));
-}
 
 struct Library {
   using Handle = cublasHandle_t;
@@ -24,13 +17,8 @@ struct Library {
   static constexpr size_t kWorkspaceBytes = 32 << 20;
 
   static Handle create() {
-    // It allocates, which would break a capture in any other mode.
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&mode);
     Handle handle = nullptr;
-    const cublasStatus_t status = cublasCreate(&handle);
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    check(status);
+    check(cublasCreate(&handle));
     return handle;
   }
 
@@ -43,6 +31,14 @@ struct Library {
     check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST));
     check(cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH));
     check(cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_NOT_ALLOWED));
+  }
+
+ private:
+  static void check(cublasStatus_t status) {
+    if (status != CUBLAS_STATUS_SUCCESS)
+      throw Error(
+          status == CUBLAS_STATUS_ALLOC_FAILED ? RILL_ERROR_OUT_OF_MEMORY : RILL_ERROR_DRIVER,
+          std::string("cuBLAS: ") + cublasGetStatusString(status));
   }
 };
 

@@ -15,33 +15,37 @@ struct CUevent_st;
 struct CUgraph_st;
 struct CUctx_st;
 
-namespace rill::cuda {
+namespace rill::detail {
 
-struct Vendor {
+struct Cuda {
   static constexpr const char* kBackend = "cuda";
   using Stream = CUstream_st*;
   using Event = CUevent_st*;
   using Graph = CUgraph_st*;
 };
 
+}  // namespace rill::detail
+
+namespace rill::cuda {
+
 template <class Object>
-auto native(Object&& object) -> decltype(detail::Interop<Vendor>::native(object)) {
-  return detail::Interop<Vendor>::native(object);
+auto native(Object&& object) -> decltype(detail::Interop<detail::Cuda>::native(object)) {
+  return detail::Interop<detail::Cuda>::native(object);
 }
 
 template <class Native, class... Options>
 auto borrow(Context context, Native handle, const Options&... options) {
-  return detail::Interop<Vendor>::borrow(context, handle, options...);
+  return detail::Interop<detail::Cuda>::borrow(context, handle, options...);
 }
 
 template <class Native, class... Options>
 auto adopt(Context context, Native handle, const Options&... options) {
-  return detail::Interop<Vendor>::adopt(context, handle, options...);
+  return detail::Interop<detail::Cuda>::adopt(context, handle, options...);
 }
 
 inline CUctx_st* native(Context context) {
-  return static_cast<CUctx_st*>(
-      detail::get<void*>(rill_context_native, detail::Interop<Vendor>::checked(context).handle()));
+  return static_cast<CUctx_st*>(detail::get<void*>(
+      rill_context_native, detail::Interop<detail::Cuda>::checked(context).handle()));
 }
 
 }  // namespace rill::cuda

@@ -44,8 +44,8 @@ class Status {
   }
 
   bool ok() const noexcept { return !error_; }
-  rill_status code() const noexcept { return error_ ? error_->status() : RILL_OK; }
-  const char* message() const noexcept { return error_ ? error_->what() : ""; }
+  /// Empty if the work finished.
+  const std::optional<Error>& error() const noexcept { return error_; }
   /// Throws the error, if there is one.
   void check() const {
     if (error_) throw Error(*error_);
@@ -65,20 +65,22 @@ inline void check(rill_status status) {
   if (status != RILL_OK) throw_last_error();
 }
 
-/// Gives the exception that is being handled to the error handler.
-inline void report_exception(const char* thrower) noexcept {
-  const auto report = [thrower](const char* what) {
-    char message[1024];
-    std::snprintf(message, sizeof message, "%s threw: %s", thrower, what);
-    rill_report_error(RILL_ERROR_CALLBACK, message);
-  };
+/// The text of the exception that is being handled, valid until its handler ends.
+inline const char* exception_text() noexcept {
   try {
     throw;
   } catch (const std::exception& error) {
-    report(error.what());
+    return error.what();
   } catch (...) {
-    report("an exception of unknown type");
+    return "an exception of unknown type";
   }
+}
+
+/// Gives the exception that is being handled to the error handler.
+inline void report_exception(const char* thrower) noexcept {
+  char message[1024];
+  std::snprintf(message, sizeof message, "%s threw: %s", thrower, exception_text());
+  rill_report_error(RILL_ERROR_CALLBACK, message);
 }
 
 }  // namespace detail

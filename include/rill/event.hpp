@@ -3,7 +3,7 @@
 
 #include <functional>
 #include <initializer_list>
-#include <rill/stream_ref.hpp>
+#include <rill/detail/stream_ref.hpp>
 
 namespace rill {
 
@@ -36,9 +36,8 @@ class Event {
     detail::check(rill_event_synchronize(handle(), &options));
   }
 
-  Context context() const {
-    return Context(detail::get<rill_context*>(rill_event_context, handle()));
-  }
+  Context context() const { return Context(info().context); }
+  Timing timing() const { return info().timed ? Timing::on : Timing::off; }
   /// From then on every query asks the driver.
   void* native() { return detail::get<void*>(rill_event_native, handle()); }
 
@@ -46,6 +45,10 @@ class Event {
   explicit operator bool() const noexcept { return handle_ != nullptr; }
 
  private:
+  rill_event_info info() const {
+    return detail::describe<rill_event_info>(rill_event_describe, handle());
+  }
+
   detail::Owned<rill_event, rill_event_destroy> handle_;
 };
 

@@ -1,7 +1,7 @@
 // Captured work, to replay.
 #pragma once
 
-#include <rill/stream_ref.hpp>
+#include <rill/detail/stream_ref.hpp>
 
 namespace rill {
 

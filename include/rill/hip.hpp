@@ -13,28 +13,32 @@ struct ihipStream_t;
 struct ihipEvent_t;
 struct ihipGraph;
 
-namespace rill::hip {
+namespace rill::detail {
 
-struct Vendor {
+struct Hip {
   static constexpr const char* kBackend = "hip";
   using Stream = ihipStream_t*;
   using Event = ihipEvent_t*;
   using Graph = ihipGraph*;
 };
 
+}  // namespace rill::detail
+
+namespace rill::hip {
+
 template <class Object>
-auto native(Object&& object) -> decltype(detail::Interop<Vendor>::native(object)) {
-  return detail::Interop<Vendor>::native(object);
+auto native(Object&& object) -> decltype(detail::Interop<detail::Hip>::native(object)) {
+  return detail::Interop<detail::Hip>::native(object);
 }
 
 template <class Native, class... Options>
 auto borrow(Context context, Native handle, const Options&... options) {
-  return detail::Interop<Vendor>::borrow(context, handle, options...);
+  return detail::Interop<detail::Hip>::borrow(context, handle, options...);
 }
 
 template <class Native, class... Options>
 auto adopt(Context context, Native handle, const Options&... options) {
-  return detail::Interop<Vendor>::adopt(context, handle, options...);
+  return detail::Interop<detail::Hip>::adopt(context, handle, options...);
 }
 
 }  // namespace rill::hip

@@ -34,12 +34,67 @@ struct LaunchShape {
   uint32_t shared_bytes = 0;
 };
 
+namespace detail {
+
+/// How the C API calls a host kernel that takes these parameters, and the shape first if wanted.
+template <bool kWantsShape, class... Parameters>
+struct HostKernel {
+  static_assert((std::is_trivially_copyable_v<Parameters> && ...),
+                "a kernel takes trivially copyable parameters, by value");
+
+  static void define(rill_module* module, const std::string& name, void* function) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is meant
+    const std::array<size_t, sizeof...(Parameters)> sizes{sizeof(Parameters)...};
+    check(rill_module_define(module, name.c_str(), run, function, sizes.data(), sizes.size()));
+  }
+
+  static int run(const rill_launch_shape* shape, void* const* arguments, void* function) noexcept {
+    try {
+      invoke(*shape, arguments, function, std::index_sequence_for<Parameters...>{});
+      return 0;
+    } catch (...) {
+      report_exception("a host kernel");
+      return 1;
+    }
+  }
+
+  template <size_t... kIndex>
+  static void invoke([[maybe_unused]] const rill_launch_shape& shape,
+                     [[maybe_unused]] void* const* arguments, void* function,
+                     std::index_sequence<kIndex...>) {
+    if constexpr (kWantsShape)
+      reinterpret_cast<void (*)(const LaunchShape&, Parameters...)>(function)(
+          {{shape.grid[0], shape.grid[1], shape.grid[2]},
+           {shape.block[0], shape.block[1], shape.block[2]},
+           shape.shared_bytes},
+          *static_cast<Parameters*>(arguments[kIndex])...);
+    else
+      reinterpret_cast<void (*)(Parameters...)>(function)(
+          *static_cast<Parameters*>(arguments[kIndex])...);
+  }
+};
+
+template <class... Parameters>
+void define(rill_module* module, const std::string& name, void (*function)(Parameters...)) {
+  HostKernel<false, Parameters...>::define(module, name, reinterpret_cast<void*>(function));
+}
+
+template <class... Parameters>
+void define(rill_module* module, const std::string& name,
+            void (*function)(const LaunchShape&, Parameters...)) {
+  HostKernel<true, Parameters...>::define(module, name, reinterpret_cast<void*>(function));
+}
+
+}  // namespace detail
+
 /// Keeps its module loaded. Copy it freely.
 class Kernel {
  public:
   Kernel() = default;
 
-  /// A host function as a kernel. See Module::define.
+  /// A kernel for the host backend. `function` is a function, or a lambda that captures nothing,
+  /// with parameters by value. It is called once per launch, and gets the shape if its first
+  /// parameter is a `const LaunchShape&`. An exception from it is a device fault.
   template <class Function>
   static Kernel host(Context context, Function function, const std::string& name = "host kernel");
 
@@ -57,9 +112,6 @@ class Kernel {
 class Module {
  public:
   Module() = default;
-  /// An empty module, for host kernels.
-  explicit Module(Context context)
-      : Module(detail::get<rill_module*>(rill_module_create, context.handle())) {}
 
   /// PTX, a cubin, a fatbin or an hsaco.
   static Module load(Context context, const void* image, size_t bytes) {
@@ -67,14 +119,6 @@ class Module {
   }
   static Module load_file(Context context, const std::string& path) {
     return Module(detail::get<rill_module*>(rill_module_load_file, context.handle(), path.c_str()));
-  }
-
-  /// `function` is a function, or a lambda that captures nothing, with parameters by value. It is
-  /// called once per launch, and gets the shape if its first parameter is a `const LaunchShape&`.
-  /// An exception from it is a device fault.
-  template <class Function>
-  void define(const std::string& name, Function function) const {
-    define_pointer(name, +function);
   }
 
   Kernel kernel(const std::string& name) const {
@@ -85,61 +129,16 @@ class Module {
   explicit operator bool() const noexcept { return handle_ != nullptr; }
 
  private:
+  friend class Kernel;
   explicit Module(rill_module* handle) : handle_(handle, rill_module_destroy) {}
-
-  template <class... Parameters>
-  void define_pointer(const std::string& name, void (*function)(Parameters...)) const {
-    define_as<false, Parameters...>(name, reinterpret_cast<void*>(function));
-  }
-  template <class... Parameters>
-  void define_pointer(const std::string& name,
-                      void (*function)(const LaunchShape&, Parameters...)) const {
-    define_as<true, Parameters...>(name, reinterpret_cast<void*>(function));
-  }
-
-  template <bool kWantsShape, class... Parameters>
-  void define_as(const std::string& name, void* function) const {
-    static_assert((std::is_trivially_copyable_v<Parameters> && ...),
-                  "a kernel takes trivially copyable parameters, by value");
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is meant
-    const std::array<size_t, sizeof...(Parameters)> sizes{sizeof(Parameters)...};
-    const rill_host_kernel_function run = [](const rill_launch_shape* shape, void* const* arguments,
-                                             void* user) {
-      return invoke<kWantsShape, Parameters...>(*shape, arguments, user,
-                                                std::index_sequence_for<Parameters...>{});
-    };
-    detail::check(
-        rill_module_define(handle(), name.c_str(), run, function, sizes.data(), sizes.size()));
-  }
-
-  template <bool kWantsShape, class... Parameters, size_t... kIndex>
-  static int invoke([[maybe_unused]] const rill_launch_shape& shape,
-                    [[maybe_unused]] void* const* arguments, void* function,
-                    std::index_sequence<kIndex...>) noexcept {
-    try {
-      if constexpr (kWantsShape)
-        reinterpret_cast<void (*)(const LaunchShape&, Parameters...)>(function)(
-            {{shape.grid[0], shape.grid[1], shape.grid[2]},
-             {shape.block[0], shape.block[1], shape.block[2]},
-             shape.shared_bytes},
-            *static_cast<Parameters*>(arguments[kIndex])...);
-      else
-        reinterpret_cast<void (*)(Parameters...)>(function)(
-            *static_cast<Parameters*>(arguments[kIndex])...);
-      return 0;
-    } catch (...) {
-      detail::report_exception("a host kernel");
-      return 1;
-    }
-  }
 
   std::shared_ptr<rill_module> handle_;
 };
 
 template <class Function>
 Kernel Kernel::host(Context context, Function function, const std::string& name) {
-  const Module holder(context);
-  holder.define(name, function);
+  const Module holder(detail::get<rill_module*>(rill_module_create, context.handle()));
+  detail::define(holder.handle(), name, +function);
   return holder.kernel(name);
 }
 

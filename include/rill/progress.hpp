@@ -9,8 +9,8 @@ namespace rill {
 /// Whether rill's own thread makes the calls as well.
 enum class Background { off, on };
 
-/// While it exists, every wait on the context keeps calling `function`, one call at a time. An
-/// exception from it goes to the error handler.
+/// While it exists, every wait on the context keeps calling `function`, one call at a time. If it
+/// throws, it is not called again, and those waits fail with RILL_ERROR_CALLBACK and its text.
 class [[nodiscard]] ProgressHook {
  public:
   ProgressHook() = default;
@@ -27,14 +27,18 @@ class [[nodiscard]] ProgressHook {
  private:
   struct State {
     std::function<void()> function;
+    char failure[512];
     detail::Owned<rill_progress_hook, rill_progress_hook_destroy> hook;  // goes first
   };
 
-  static void call(void* state) noexcept {
+  static const char* call(void* user) noexcept {
+    State& state = *static_cast<State*>(user);
     try {
-      static_cast<State*>(state)->function();
+      state.function();
+      return nullptr;
     } catch (...) {
-      detail::report_exception("a progress hook");
+      std::snprintf(state.failure, sizeof state.failure, "%s", detail::exception_text());
+      return state.failure;
     }
   }
 

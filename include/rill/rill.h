@@ -156,7 +156,7 @@ typedef struct rill_wait_options {
  * RILL_DEVICE, else the first GPU, else the host. A broken GPU driver is an error, not the host. */
 RILL_API rill_status rill_context_open(const char* device, rill_context** context);
 RILL_API rill_status rill_context_describe(rill_context* context, rill_device_info* info);
-RILL_API rill_status rill_context_free_memory(rill_context* context, size_t* bytes);
+RILL_API rill_status rill_context_available_memory(rill_context* context, size_t* bytes);
 /* The CUcontext. NULL on backends that have no such handle. */
 RILL_API rill_status rill_context_native(rill_context* context, void** native);
 /* Makes the context current for vendor calls. Leave on the same thread, innermost first. */
@@ -192,37 +192,41 @@ typedef enum rill_limit {
 RILL_API rill_status rill_context_set_limit(rill_context* context, rill_limit limit, size_t value);
 RILL_API rill_status rill_context_limit(rill_context* context, rill_limit limit, size_t* value);
 
-typedef struct rill_pool_stats {
+typedef struct rill_pool_statistics {
   size_t reserved;    /* bytes from the driver, the next three included */
   size_t held;        /* by scratch handles */
   size_t pending;     /* released, and not yet known to be passed by their stream */
   size_t in_graphs;   /* owned by captures and graphs */
   size_t allocations; /* driver allocations ever made */
-} rill_pool_stats;
+} rill_pool_statistics;
 
-typedef struct rill_context_stats {
+typedef struct rill_statistics {
   uint32_t size;
-  rill_pool_stats scratch;
-  rill_pool_stats pinned_scratch;
-  rill_pool_stats staging;
+  rill_pool_statistics scratch;
+  rill_pool_statistics pinned_scratch;
+  rill_pool_statistics staging;
   size_t buffer_bytes;         /* in live buffers */
   size_t dropped_buffer_bytes; /* kept for reuse */
   size_t streams;              /* objects that exist, dropped but unfinished ones included */
   size_t events;               /* likewise, pooled ones included */
   size_t graphs;
   size_t modules;
-} rill_context_stats;
-RILL_API rill_status rill_context_statistics(rill_context* context, rill_context_stats* stats);
+} rill_statistics;
+RILL_API rill_status rill_context_statistics(rill_context* context, rill_statistics* stats);
 
 typedef struct rill_progress_hook_options {
   uint32_t size;
   uint32_t background; /* also call it from rill's own thread, about every 100 us */
 } rill_progress_hook_options;
 
+/* Returns NULL, or what went wrong, which rill copies. A hook that has failed is not called again.
+ * Until it is destroyed, every wait that would have called it gives RILL_ERROR_CALLBACK. */
+typedef const char* (*rill_progress_function)(void* user);
+
 /* Every wait on the context keeps calling `function`, never from two threads at once and never from
  * inside itself. It may call rill. Destroying a hook waits for a call running on another thread. */
-RILL_API rill_status rill_progress_hook_create(rill_context* context, rill_callback function,
-                                               void* user,
+RILL_API rill_status rill_progress_hook_create(rill_context* context,
+                                               rill_progress_function function, void* user,
                                                const rill_progress_hook_options* options,
                                                rill_progress_hook** hook);
 RILL_API void rill_progress_hook_destroy(rill_progress_hook* hook);
@@ -305,13 +309,19 @@ typedef struct rill_event_options {
   uint32_t timed;
 } rill_event_options;
 
+typedef struct rill_event_info {
+  uint32_t size;
+  uint32_t timed;
+  rill_context* context;
+} rill_event_info;
+
 RILL_API rill_status rill_event_create(rill_context* context, const rill_event_options* options,
                                        rill_event** event);
 /* `native` must outlive the new handle. `timed` says how it was made. */
 RILL_API rill_status rill_event_borrow(rill_context* context, void* native,
                                        const rill_event_options* options, rill_event** event);
 RILL_API void rill_event_destroy(rill_event* event);
-RILL_API rill_status rill_event_context(rill_event* event, rill_context** context);
+RILL_API rill_status rill_event_describe(rill_event* event, rill_event_info* info);
 /* The CUevent or hipEvent_t. From then on every query asks the driver. */
 RILL_API rill_status rill_event_native(rill_event* event, void** native);
 /* Earlier waits and continuations keep the earlier record. */
@@ -400,6 +410,7 @@ RILL_API rill_status rill_scratch_use_on(rill_scratch* scratch, rill_stream* str
 /* ---- Kernels --------------------------------------------------------------------------------- */
 
 typedef struct rill_launch_shape {
+  uint32_t size;
   uint32_t grid[3]; /* in blocks */
   uint32_t block[3];
   uint32_t shared_bytes;
@@ -453,9 +464,16 @@ RILL_API rill_status rill_stream_end_capture(rill_stream* stream, rill_graph** g
 /* Whoever began it. `id`, if not NULL, gets a number that names the capture, or 0. */
 RILL_API rill_status rill_stream_capture_status(rill_stream* stream, rill_capture_status* status,
                                                 uint64_t* id);
+/* Swaps the calling thread's capture mode with `mode`. While it is relaxed, the thread's own vendor
+ * calls can allocate without breaking a capture. */
+RILL_API rill_status rill_context_exchange_capture_mode(rill_context* context,
+                                                        rill_capture_mode* mode);
+
+#define RILL_ALL_CAPTURES UINT64_MAX
+
 /* Without RILL_CAPABILITY_GRAPH_OWNERSHIP, rill keeps what a native graph holds until this call
- * promises that no native copy of it will run again. 0 means all captures so far. With the
- * capability it does nothing. */
+ * promises that no native copy of it will run again. With the capability it does nothing. `id` is
+ * that of a capture that has ended, or RILL_ALL_CAPTURES for every one so far. */
 RILL_API rill_status rill_context_release_capture(rill_context* context, uint64_t id);
 
 typedef struct rill_graph_info {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <rill/stream_ref.hpp>
+#include <rill/detail/stream_ref.hpp>
 
 namespace rill {
 

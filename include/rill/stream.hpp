@@ -135,7 +135,8 @@ template <class... Arguments>
 void StreamRef::launch(const Kernel& kernel, const LaunchShape& shape,
                        const Arguments&... arguments) const {
   detail::launch(handle_, kernel.handle(),
-                 {{shape.grid.x, shape.grid.y, shape.grid.z},
+                 {sizeof(rill_launch_shape),
+                  {shape.grid.x, shape.grid.y, shape.grid.z},
                   {shape.block.x, shape.block.y, shape.block.z},
                   shape.shared_bytes},
                  detail::kernel_argument(handle_, arguments)...);

@@ -1,7 +1,6 @@
 // Entry points for contexts and progress hooks.
 #include "src/api/entry.hpp"
 #include "src/arena.hpp"
-#include "src/capture.hpp"
 #include "src/copy_workers.hpp"
 #include "src/progress.hpp"
 #include "src/reclaim.hpp"
@@ -43,12 +42,12 @@ rill_status rill_context_describe(rill_context* context, rill_device_info* info)
   return accessor("describe", [&] { write_info(info, RILL_CONTEXT(context).device); });
 }
 
-rill_status rill_context_free_memory(rill_context* handle, size_t* bytes) {
-  return entry("free memory", [&] {
+rill_status rill_context_available_memory(rill_context* handle, size_t* bytes) {
+  return entry("available memory", [&] {
     Context& context = RILL_CONTEXT(handle);
     context.check_usable();
     const Relaxed relaxed(context);
-    context.call<&rill_backend::free_memory>(&required(bytes));
+    context.call<&rill_backend::available_memory>(&required(bytes));
   });
 }
 
@@ -130,16 +129,12 @@ rill_status rill_context_limit(rill_context* handle, rill_limit limit, size_t* v
   });
 }
 
-rill_status rill_context_statistics(rill_context* context, rill_context_stats* stats) {
+rill_status rill_context_statistics(rill_context* context, rill_statistics* stats) {
   return entry("statistics", [&] { write_info(stats, statistics(RILL_CONTEXT(context))); });
 }
 
-rill_status rill_context_release_capture(rill_context* context, uint64_t id) {
-  return entry("release capture", [&] { RILL_CONTEXT(context).captures->release(id); });
-}
-
-rill_status rill_progress_hook_create(rill_context* context, rill_callback function, void* user,
-                                      const rill_progress_hook_options* options,
+rill_status rill_progress_hook_create(rill_context* context, rill_progress_function function,
+                                      void* user, const rill_progress_hook_options* options,
                                       rill_progress_hook** hook) {
   return entry("add progress hook", [&] {
     rill_progress_hook*& result = required(hook);
@@ -149,5 +144,5 @@ rill_status rill_progress_hook_create(rill_context* context, rill_callback funct
 }
 
 void rill_progress_hook_destroy(rill_progress_hook* hook) {
-  if (may_destroy(hook)) remove_hook(*hook);
+  if (hook) remove_hook(*hook);
 }

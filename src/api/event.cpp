@@ -29,8 +29,11 @@ void rill_event_destroy(rill_event* event) {
   if (may_destroy(event)) drop(static_cast<Event&>(*event));
 }
 
-rill_status rill_event_context(rill_event* event, rill_context** context) {
-  return accessor("describe", [&] { required(context) = &RILL_EVENT(event).context; });
+rill_status rill_event_describe(rill_event* handle, rill_event_info* info) {
+  return accessor("describe", [&] {
+    const Event& event = RILL_EVENT(handle);
+    write_info(info, {.timed = event.timed, .context = &event.context});
+  });
 }
 
 rill_status rill_event_native(rill_event* event, void** native) {

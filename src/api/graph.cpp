@@ -31,6 +31,18 @@ rill_status rill_stream_capture_status(rill_stream* stream, rill_capture_status*
   });
 }
 
+rill_status rill_context_exchange_capture_mode(rill_context* handle, rill_capture_mode* mode) {
+  return entry("exchange capture mode", [&] {
+    Context& context = RILL_CONTEXT(handle);
+    check_capture_mode(required(mode, "mode"));
+    if (context.ops.exchange_capture_mode) context.call<&rill_backend::exchange_capture_mode>(mode);
+  });
+}
+
+rill_status rill_context_release_capture(rill_context* context, uint64_t id) {
+  return entry("release capture", [&] { RILL_CONTEXT(context).captures->release(id); });
+}
+
 rill_status rill_graph_adopt(rill_context* context, void* native, rill_graph** graph) {
   return entry("adopt graph", [&] {
     rill_graph*& result = required(graph);

@@ -61,10 +61,10 @@ rill_status rill_backend_register(const rill_backend* backend) {
   return entry("register backend", [&] { register_backend(required(backend, "table")); });
 }
 
-rill_status rill_backend_find(const char* name, const rill_backend** backend) {
+rill_status rill_backend_find(const char* name, rill_backend* backend) {
   return entry("find backend", [&] {
     const Backend* found = find_backend(&required(name, "name"));
     if (!found) fail(RILL_ERROR_NOT_FOUND, "there is no backend named '%s'", name);
-    required(backend) = &found->table;
+    write_info(backend, found->table);
   });
 }

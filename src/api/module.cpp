@@ -2,6 +2,7 @@
 #include "src/module.hpp"
 
 #include "src/api/entry.hpp"
+#include "src/sized.hpp"
 #include "src/stream.hpp"
 
 using namespace rill::core;
@@ -56,7 +57,7 @@ rill_status rill_stream_launch(rill_stream* stream, rill_kernel* kernel,
   return entry("launch", [&] {
     if (argument_count > 0 && !(arguments && argument_bytes))
       fail(RILL_ERROR_INVALID_ARGUMENT, "the arguments or their sizes are null");
-    launch(RILL_STREAM(stream), object<Kernel>(kernel, "kernel"), required(shape, "shape"),
-           arguments, argument_bytes, argument_count);
+    launch(RILL_STREAM(stream), object<Kernel>(kernel, "kernel"),
+           read_options(&required(shape, "shape")), arguments, argument_bytes, argument_count);
   });
 }

@@ -130,7 +130,7 @@ TEST_CASE("what makes no sense in a capture is a named error, and the capture su
   timed.record(stream);
   CHECK(stream.name() == "named");
   CHECK(stream.priority() == rill::Priority::normal);
-  CHECK(device().free_memory() > 0);
+  CHECK(device().available_memory() > 0);
   stream.wait(finished);
   CHECK_FAILS(CAPTURE, stream.wait(unfinished));
   CHECK_FAILS(CAPTURE, stream.ready());
@@ -167,7 +167,7 @@ TEST_CASE("null-stream work through rill cannot miss a raw capture") {
   append(device().null_stream(), cell, 3);
   device().null_stream().synchronize(kPatience);
   CHECK(cell.get() == 3);
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }
 
 TEST_CASE("a raw global capture survives another thread's polls, waits, allocations and drops") {
@@ -242,7 +242,7 @@ TEST_CASE("earlier work on a capturing stream can be polled and waited for") {
       .launch(stream);
   stream.synchronize(kPatience);
   CHECK(cell.get() == 1);
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }
 
 TEST_CASE("any object may be dropped during a capture, on any thread") {
@@ -296,5 +296,5 @@ TEST_CASE("a stream forks into a raw capture through rill") {
   origin.synchronize(kPatience);
   CHECK(cell.get() == 123);
   check_usable(fork);
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }

@@ -45,8 +45,8 @@ TEST_CASE("free memory can be asked twice from a fresh thread") {
   size_t first = 0, second = 0;
   device();
   on_fresh_thread([&] {
-    first = rill::Context::open().free_memory();
-    second = rill::Context::open().free_memory();
+    first = rill::Context::open().available_memory();
+    second = rill::Context::open().available_memory();
   });
   CHECK(first > 0);
   CHECK(second > 0);

@@ -74,7 +74,7 @@ TEST_CASE("launches that share scratch never overlap") {
   gate.open();
   other.synchronize(kPatience);
   CHECK(out.get() == 1);
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }
 
 TEST_CASE("clones with no scratch may overlap") {

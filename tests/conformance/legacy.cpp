@@ -119,7 +119,7 @@ TEST_CASE("a capture on a legacy stream takes no order with it, and bars the nul
   append(null, cell, 4);
   null.synchronize(kPatience);
   CHECK(cell.get() == 1234);
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }
 
 TEST_CASE("the order holds with concurrent submitters") {

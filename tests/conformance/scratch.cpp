@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMiB = 1 << 20;
 
-rill_pool_stats stats() { return device().statistics().scratch; }
+rill_pool_statistics stats() { return device().statistics().scratch; }
 
 /// Takes scratch, queues work on it and releases it.
 void* use(rill::StreamRef stream, size_t bytes) {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMiB = 1 << 20;
 
-rill_pool_stats stats() { return device().statistics().scratch; }
+rill_pool_statistics stats() { return device().statistics().scratch; }
 
 void* use(rill::StreamRef stream, size_t bytes = 4) {
   const rill::Scratch scratch = stream.scratch(bytes);
@@ -28,7 +28,7 @@ rill::Graph capture(bool foreign, rill::StreamRef stream, const std::function<vo
 }
 
 void check_all_returns() {
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
   CHECK(eventually([] { return stats().in_graphs == 0; }));
   device().trim(kPatience);
   CHECK(stats().reserved == 0);
@@ -64,7 +64,7 @@ TEST_CASE("a capture does not get a block that earlier work is still using") {
   void* busy = use(stream);
   const rill::Graph graph =
       capture(GENERATE(false, true), stream, [&] { CHECK(use(stream) != busy); });
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }
 
 TEST_CASE("1,000 successive requests in one capture cost one block") {
@@ -143,7 +143,7 @@ TEST_CASE("scratch held after its capture gives no address, and outlives its gra
   capture(GENERATE(false, true), stream, [&] { scratch = stream.scratch(4); });
   CHECK_FAILS(CAPTURE, scratch.data());
   const rill::Graph next = stream.capture([&] { CHECK_FAILS(CAPTURE, scratch.data()); });
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
   CHECK(stats().held == 256);
   scratch = {};
   check_all_returns();

@@ -120,7 +120,7 @@ TEST_CASE(
   CHECK(!gate.timed_out());
   raw.synchronize(unknown);
   raw.destroy_executable(executable), raw.destroy_graph(graph), raw.destroy_stream(unknown);
-  device().release_capture(0);
+  device().release_capture(RILL_ALL_CAPTURES);
 }
 
 // Counts wake-ups rather than time: at under 25 us each, 1,000 of them are 5% of a core.

@@ -1,4 +1,6 @@
 // Costs that need no clock: how many calls reach the backend.
+#include <cstring>
+
 #include "support/catch.hpp"
 #include "support/counting_backend.hpp"
 #include "support/rig.hpp"
@@ -206,9 +208,7 @@ TEST_CASE("when memory runs out, rill trims, retries, and then gives the sizes")
 
 TEST_CASE("a backend is registered once, whole, and under a plain name") {
   counting::device();
-  const rill_backend* host = nullptr;
-  REQUIRE(rill_backend_find("host", &host) == RILL_OK);
-  rill_backend table = *host;
+  rill_backend table = table_of("host");
   for (const char* name : {"counting", "Mine", "a:b", ""}) {
     table.name = name;
     CHECK(rill_backend_register(&table) == RILL_ERROR_INVALID_ARGUMENT);
@@ -219,7 +219,7 @@ TEST_CASE("a backend is registered once, whole, and under a plain name") {
   CHECK(contains(rill_last_error()->message, "lacks record"));
 
   // A table that ends before the optional functions is what an earlier release's would look like.
-  table.record = host->record;
+  table.record = table_of("host").record;
   table.size = offsetof(rill_backend, native_context);
   REQUIRE(rill_backend_register(&table) == RILL_OK);
   const rill::Context context = rill::Context::open("older");
@@ -229,4 +229,15 @@ TEST_CASE("a backend is registered once, whole, and under a plain name") {
   stream.copy(buffer, ramp(3));
   CHECK(download(stream, buffer) == ramp(3));
   CHECK_FAILS(UNSUPPORTED, stream.capture([] {}));
+}
+
+TEST_CASE("a program with an earlier release's table can wrap a backend") {
+  rill_backend table{.size = offsetof(rill_backend, capture_begin)};
+  REQUIRE(rill_backend_find("host", &table) == RILL_OK);
+  CHECK(table.size == offsetof(rill_backend, capture_begin));
+  CHECK(table.capture_begin == nullptr);
+  table.name = "wrapper";
+  std::memset(&table.capture_begin, 0xFF, sizeof table - table.size);  // whatever lies behind it
+  REQUIRE(rill_backend_register(&table) == RILL_OK);
+  CHECK_FAILS(UNSUPPORTED, rill::Stream(rill::Context::open("wrapper")).capture([] {}));
 }

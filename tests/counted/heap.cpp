@@ -1,5 +1,6 @@
 // Costs that need no clock: allocations and bytes. The host backend's own share is included.
-#include "counted/allocations.hpp"
+#include "support/heap.hpp"
+
 #include "support/catch.hpp"
 #include "support/raw.hpp"
 
@@ -17,7 +18,7 @@ TEST_CASE("record, wait, ready and scratch allocate nothing when warm") {
     stream.scratch(1 << 20).data();
   };
   for (int i = 0; i < 3; ++i) cycle();
-  CHECK(heap_use_during([&] {
+  CHECK(heap::use_during([&] {
           for (int i = 0; i < 1000; ++i) cycle();
         }).allocations == 0);
 }
@@ -31,7 +32,7 @@ TEST_CASE("rill's own memory is under 1 KiB a stream and 128 bytes an event") {
   std::vector<void*> natives;
   streams.reserve(kCount), events.reserve(kCount), natives.reserve(2 * kCount);
   const auto each = [](const std::function<void()>& make) {
-    return heap_use_during([&] {
+    return heap::use_during([&] {
              for (int i = 0; i < kCount; ++i) make();
            }).growth /
            kCount;
@@ -60,10 +61,10 @@ TEST_CASE("a million pending continuations cost under 200 bytes each") {
   // With a record of its own each also has a native event, which is the driver's memory.
   const bool own_record = GENERATE(false, true);
   void* native = nullptr;
-  const long long native_event = heap_use_during([&] { native = raw.event(); }).growth;
+  const long long native_event = heap::use_during([&] { native = raw.event(); }).growth;
   raw.call<&rill_backend::event_destroy>(native);
   gate.hold(stream);
-  const HeapUse use = heap_use_during([&] {
+  const heap::Use use = heap::use_during([&] {
     const auto count = [&runs](const rill::Status&) { ++runs; };
     for (long long i = 0; i < kCount; ++i)
       own_record ? queue.after(stream.record(), count) : queue.after(stream, count);

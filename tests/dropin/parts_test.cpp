@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "backends/hip/dropin/handle_map.hpp"
-#include "src/null_order.hpp"
+#include "base/null_order.hpp"
 #include "support/catch.hpp"
 
 using rill::dropin::HandleMap;
@@ -31,8 +31,8 @@ struct LoggingDriver {
 struct Ordered {
   std::string log, hub = "hub", name = "member";
   bool idle = false;
-  rill::core::NullOrder<LoggingDriver> order{{&log, &idle}, {&hub}};
-  rill::core::NullOrderMember member{&name};
+  rill::base::NullOrder<LoggingDriver> order{{&log, &idle}, {&hub}};
+  rill::base::NullOrderMember member{&name};
 
   std::string work_then_gather() {
     log.clear();

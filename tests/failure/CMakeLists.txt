@@ -1,6 +1,3 @@
-add_library(counted_heap OBJECT heap.cpp)
-target_link_libraries(counted_heap PUBLIC test_support)
-
 rill_test_program(failure_test failure_test.cpp injector.cpp scenarios.cpp)
 target_link_libraries(failure_test PRIVATE counted_heap)
 add_test(NAME failure COMMAND failure_test)

@@ -2,10 +2,10 @@
 #include <cstdio>
 #include <deque>
 
-#include "failure/heap.hpp"
 #include "failure/injector.hpp"
 #include "failure/scenarios.hpp"
 #include "support/catch.hpp"
+#include "support/heap.hpp"
 
 namespace test::failure {
 namespace {
@@ -83,7 +83,7 @@ rill::Context open_device(bool quirky) {
 
 std::string left_over(rill::Context context) {
   context.trim();
-  context.release_capture(0);
+  context.release_capture(RILL_ALL_CAPTURES);
   context.trim();
   return live_objects(context);
 }

@@ -3,7 +3,8 @@
 #include <mutex>
 #include <tuple>
 
-#include "failure/heap.hpp"
+#include "support/heap.hpp"
+#include "support/rig.hpp"
 
 namespace test::failure {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 // Codes from here up are injected statuses.
 constexpr int kInjected = 1000;
 
-const rill_backend* host = nullptr;
+const rill_backend host = table_of("host");
 thread_local int spared = 0;
 
 std::mutex mutex;
@@ -43,22 +44,22 @@ void wrap(rill_backend& table, const char* function) {
   name_of<kFunction> = function;
   table.*kFunction = [](auto... arguments) -> int {
     const rill_status status = verdict(Target::backend_call, name_of<kFunction>);
-    if (status == RILL_OK) return (host->*kFunction)(arguments...);
-    if (kEffect == kEndsAnyway) (host->*kFunction)(arguments...);
+    if (status == RILL_OK) return (host.*kFunction)(arguments...);
+    if (kEffect == kEndsAnyway) (host.*kFunction)(arguments...);
     return kInjected + status;
   };
 }
 
 int end_capture(void* context, void* stream, void** graph) {
   const rill_status status = verdict(Target::backend_call, "capture_end");
-  const int code = host->capture_end(context, stream, graph);
+  const int code = host.capture_end(context, stream, graph);
   if (status == RILL_OK) return code;
-  host->graph_destroy(context, std::exchange(*graph, nullptr));
+  host.graph_destroy(context, std::exchange(*graph, nullptr));
   return kInjected + status;
 }
 
 void load_with_quirks(void* user, rill_driver_info* info) {
-  host->load(user, info);
+  host.load(user, info);
   info->capabilities &= ~RILL_CAPABILITY_GRAPH_OWNERSHIP;
   info->quirks = RILL_QUIRK_EVENTS_READ_STREAM | RILL_QUIRK_HOST_NODES_RUN_ONCE |
                  RILL_QUIRK_NO_SHORT_FILLS | RILL_QUIRK_RECORDS_FILL_QUEUE;
@@ -92,19 +93,18 @@ Spared::~Spared() { --spared; }
 std::string register_backend(bool quirky) {
   static unsigned backends = 0;
   std::string name = "failing" + std::to_string(++backends);
-  if (!host) rill::detail::check(rill_backend_find("host", &host));
-  rill_backend table = *host;
+  rill_backend table = host;
   table.name = name.c_str();
   if (quirky) table.load = load_with_quirks;
   table.explain = [](void* user, int code, const char** text) {
     *text = "injected";
-    return code < kInjected ? host->explain(user, code, text)
+    return code < kInjected ? host.explain(user, code, text)
                             : static_cast<rill_status>(code - kInjected);
   };
   table.capture_end = end_capture;
 #define FAILS(function, ...) \
   wrap<&rill_backend::function __VA_OPT__(, ) __VA_ARGS__>(table, #function)
-  FAILS(describe), FAILS(open), FAILS(free_memory), FAILS(allocate), FAILS(describe_pointer);
+  FAILS(describe), FAILS(open), FAILS(available_memory), FAILS(allocate), FAILS(describe_pointer);
   FAILS(stream_create), FAILS(stream_query), FAILS(owns_stream), FAILS(can_access);
   FAILS(event_create), FAILS(record), FAILS(wait), FAILS(event_query), FAILS(elapsed);
   FAILS(copy), FAILS(fill), FAILS(call), FAILS(launch), FAILS(enable_access);

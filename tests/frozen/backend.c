@@ -35,7 +35,7 @@ static rill_status explain(void* user, int code, const char** text) {
   return code == kBadImage ? RILL_ERROR_INVALID_MODULE : RILL_ERROR_NOT_FOUND;
 }
 
-static int free_memory(void* context, size_t* bytes) {
+static int available_memory(void* context, size_t* bytes) {
   *bytes = 1 << 29;
   return kOk;
 }
@@ -135,7 +135,7 @@ rill_status register_frozen_backend(void) {
       .describe = describe,
       .open = open_device,
       .explain = explain,
-      .free_memory = free_memory,
+      .available_memory = available_memory,
       .allocate = allocate,
       .deallocate = deallocate,
       .describe_pointer = describe_pointer,

@@ -29,6 +29,11 @@ static void check(int holds, const char* text, int line) {
 
 static void count(void* counter) { __atomic_fetch_add((int*)counter, 1, __ATOMIC_SEQ_CST); }
 
+static const char* open_gate(void* gate) {
+  count(gate);
+  return NULL;
+}
+
 /* As a host function, it holds its stream until `count` opens the gate. */
 static void hold(void* gate) {
   while (!__atomic_load_n((int*)gate, __ATOMIC_SEQ_CST)) sched_yield();
@@ -40,7 +45,7 @@ static int add_kernel(const rill_launch_shape* shape, void* const* arguments, vo
   return 0;
 }
 
-static const rill_launch_shape kShape = {{2, 1, 1}, {kCount / 2, 1, 1}, 0};
+static const rill_launch_shape kShape = {sizeof kShape, {2, 1, 1}, {kCount / 2, 1, 1}, 0};
 static const size_t kAddArguments[] = {sizeof(void*), sizeof(int32_t)};
 
 static void launch_add(rill_stream* stream, void* to, int32_t amount) {
@@ -70,7 +75,7 @@ static void constants(void) {
                       RILL_QUIRK_RECORDS_FILL_QUEUE};
   const int expected[] = {1, 2, 4, 1, 2, 4, 8};
   CHECK(memcmp(bits, expected, sizeof bits) == 0);
-  CHECK((uintptr_t)RILL_PER_THREAD_STREAM == 2);
+  CHECK((uintptr_t)RILL_PER_THREAD_STREAM == 2 && RILL_ALL_CAPTURES + 1 == 0);
   CHECK(sizeof(rill_host_kernel) == 2 * sizeof(void*) && offsetof(rill_host_kernel, function) == 0);
 
   char version[40];
@@ -118,7 +123,7 @@ static void devices(void) {
   OK(rill_context_describe(peer, &info));
   CHECK(SAME(info.id, "host:1") && info.ordinal == 1);
   CHECK((info.capabilities & RILL_CAPABILITY_HOST_KERNELS) != 0);
-  OK(rill_context_free_memory(peer, &total));
+  OK(rill_context_available_memory(peer, &total));
   CHECK(total > 0 && total <= info.memory);
 
   int can = 0;
@@ -166,7 +171,7 @@ static void order(void) {
   /* Only the hook opens the gate, so only a wait that serves it can end. */
   rill_progress_hook* hook = NULL;
   const rill_progress_hook_options options = {.size = sizeof options};
-  OK(rill_progress_hook_create(host, count, &gate, &options, &hook));
+  OK(rill_progress_hook_create(host, open_gate, &gate, &options, &hook));
   OK(rill_stream_synchronize(first, NULL));
   rill_progress_hook_destroy(hook);
   CHECK(values_are(3) && released == 1);
@@ -182,9 +187,9 @@ static void order(void) {
   OK(rill_context_synchronize(host, NULL));
   CHECK(values_are(1113));
 
-  rill_context* owner = NULL;
-  OK(rill_event_context(events[0], &owner));
-  CHECK(owner == host);
+  rill_event_info event = {.size = sizeof event};
+  OK(rill_event_describe(events[0], &event));
+  CHECK(event.context == host && !event.timed);
   rill_event_destroy(events[0]);
   rill_event_destroy(events[1]);
 }
@@ -229,7 +234,7 @@ static void memory(void) {
   OK(rill_stream_wait_stream(first, second));
   CHECK(values_are(6));
 
-  rill_context_stats stats = {.size = sizeof stats};
+  rill_statistics stats = {.size = sizeof stats};
   OK(rill_context_statistics(host, &stats));
   CHECK(stats.scratch.reserved >= 1 << 20 && stats.scratch.held >= kBytes);
   rill_scratch_destroy(scratch);
@@ -266,23 +271,29 @@ static void graphs(void) {
   rill_graph_destroy(ten);
   rill_graph_destroy(clone);
   CHECK(values_are(12));
-  OK(rill_context_release_capture(host, 0));
+
+  rill_capture_mode mode = RILL_CAPTURE_RELAXED;
+  OK(rill_context_exchange_capture_mode(host, &mode));
+  CHECK(mode == RILL_CAPTURE_GLOBAL);
+  OK(rill_context_exchange_capture_mode(host, &mode));
+  CHECK(mode == RILL_CAPTURE_RELAXED);
+  OK(rill_context_release_capture(host, RILL_ALL_CAPTURES));
 }
 
 /* The host backend's table stands in for a vendor's API. */
 static void native_handles(void) {
-  const rill_backend* raw = NULL;
+  rill_backend raw = {.size = sizeof raw};
   void *device = NULL, *native = NULL, *same = NULL;
   OK(rill_backend_find("host", &raw));
-  CHECK(raw->open(raw->user, 0, &device) == 0);
+  CHECK(raw.open(raw.user, 0, &device) == 0);
 
   OK(rill_stream_begin_loan(first, &native));
-  CHECK(raw->fill(device, native, values.data, 20, 4, kCount) == 0);
+  CHECK(raw.fill(device, native, values.data, 20, 4, kCount) == 0);
   rill_stream_end_loan(first);
   CHECK(values_are(20));
 
   rill_stream *borrowed = NULL, *adopted = NULL;
-  CHECK(raw->stream_create(device, 0, 0, &native) == 0);
+  CHECK(raw.stream_create(device, 0, 0, &native) == 0);
   OK(rill_stream_borrow(host, native, NULL, &borrowed));
   OK(rill_stream_native(borrowed, &same));
   CHECK(same == native);
@@ -291,7 +302,7 @@ static void native_handles(void) {
 
   rill_graph *graph = capture_add(2), *copy = NULL;
   OK(rill_graph_native(graph, &same));
-  CHECK(raw->graph_clone(device, same, &native) == 0);
+  CHECK(raw.graph_clone(device, same, &native) == 0);
   OK(rill_graph_adopt(host, native, &copy));
   OK(rill_graph_launch(copy, adopted));
 

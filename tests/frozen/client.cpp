@@ -82,9 +82,10 @@ void devices() {
 
   const rill::Context host = rill::Context::open("host:0"), peer = rill::Context::open("host:1");
   CHECK(host != peer && host == rill::Context(host.handle()) && !rill::Context());
-  CHECK(peer.info().ordinal == 1 && peer.free_memory() > 0 && host.can_access(peer));
+  CHECK(peer.info().ordinal == 1 && peer.available_memory() > 0 && host.can_access(peer));
   host.enable_access(peer);
   const rill::ContextScope scope = host.enter();
+  const rill::RelaxedScope relaxed = host.relax_capture();
 
   setenv("RILL_DEVICE", "host", 1);
   setenv("OMPI_COMM_WORLD_LOCAL_RANK", "3", 1);
@@ -93,7 +94,7 @@ void devices() {
 
   FAILS(RILL_ERROR_NO_DEVICE, rill::Context::open("nowhere"));
   const rill::Status failure(rill_last_error());
-  CHECK(!failure.ok() && failure.code() == RILL_ERROR_NO_DEVICE && *failure.message());
+  CHECK(!failure.ok() && failure.error()->status() == RILL_ERROR_NO_DEVICE);
   FAILS(RILL_ERROR_NO_DEVICE, failure.check());
 }
 
@@ -119,7 +120,7 @@ void order() {
   stop.record(f.host.per_thread_stream());
 
   CHECK(!stop.ready() && !other.ready() && kept.use_count() == 2 && stop.context() == f.host);
-  CHECK(rill::wait_any({stop, start}) == 1);
+  CHECK(rill::wait_any({stop, start}) == 1 && stop.timing() == rill::Timing::on);
   FAILS(RILL_ERROR_TIMEOUT, stop.synchronize(rill::Wait(0s, rill::WaitPolicy::yield)));
   FAILS(RILL_ERROR_TIMEOUT, other.synchronize(std::chrono::steady_clock::now()));
 
@@ -190,6 +191,7 @@ void graphs() {
   clone.launch(f.stream);
   CHECK(f.all_are(12));
   f.host.release_capture(id);
+  f.host.release_capture(RILL_ALL_CAPTURES);
 }
 
 void completion() {
@@ -267,20 +269,21 @@ struct Library {
 // The host backend's table stands in for a vendor's API.
 void other_code() {
   Fixture f;
-  const rill_backend* raw = nullptr;
+  rill_backend raw{};
+  raw.size = sizeof raw;
   void *device = nullptr, *native = nullptr;
-  CHECK(rill_backend_find("host", &raw) == RILL_OK && raw->open(raw->user, 0, &device) == 0);
+  CHECK(rill_backend_find("host", &raw) == RILL_OK && raw.open(raw.user, 0, &device) == 0);
   {
     const rill::Loan loan = f.stream.lend();
-    CHECK(raw->fill(device, loan.native(), f.values.data(), 20, 4, 4) == 0);
+    CHECK(raw.fill(device, loan.native(), f.values.data(), 20, 4, 4) == 0);
   }
   CHECK(f.all_are(20));
 
-  CHECK(raw->stream_create(device, 0, 0, &native) == 0);
+  CHECK(raw.stream_create(device, 0, 0, &native) == 0);
   CHECK(rill::Stream::borrow(f.host, native).native() == native);
   const rill::Stream adopted = rill::Stream::adopt(f.host, native, "adopted");
   const rill::Graph graph = f.stream.capture([&] { f.add(f.stream, 2); });
-  CHECK(raw->graph_clone(device, graph.native(), &native) == 0);
+  CHECK(raw.graph_clone(device, graph.native(), &native) == 0);
   rill::Graph::adopt(f.host, native).launch(adopted);
   rill::Event event = adopted.record();
   rill::Event::borrow(f.host, event.native()).synchronize();
@@ -302,9 +305,8 @@ void other_code() {
 
 void modules(const char* path) {
   Fixture f;
-  const rill::Module defined(f.host);
-  defined.define("first", [](int* to, int value) { *to = value; });
-  f.stream.launch(defined.kernel("first"), {}, f.values, 3);
+  const auto set_first = [](int* to, int value) { *to = value; };
+  f.stream.launch(rill::Kernel::host(f.host, set_first, "first"), {}, f.values, 3);
   Numbers result(4);
   f.stream.copy_blocking(result, f.values);
   CHECK(result == Numbers{3, 0, 0, 0});

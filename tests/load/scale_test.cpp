@@ -1,9 +1,9 @@
 // Ten times the usual number of streams and events costs ten times as much, and no more.
 #include <cstdio>
 
-#include "failure/heap.hpp"
 #include "support/catch.hpp"
 #include "support/counting_backend.hpp"
+#include "support/heap.hpp"
 #include "support/rig.hpp"
 
 using namespace test;

@@ -7,9 +7,9 @@
 #include <future>
 
 #include "base/settings.hpp"
-#include "failure/heap.hpp"
 #include "load/worker.hpp"
 #include "support/catch.hpp"
+#include "support/heap.hpp"
 
 using namespace test;
 using namespace test::load;
@@ -33,7 +33,7 @@ Memory measure(rill::Context context) {
   return {heap::live_bytes(), resident_bytes(),
           stats.scratch.reserved + stats.pinned_scratch.reserved + stats.staging.reserved +
               stats.buffer_bytes + stats.dropped_buffer_bytes,
-          context.info().memory - context.free_memory()};
+          context.info().memory - context.available_memory()};
 }
 
 void run_phase(std::deque<Worker>& workers, std::chrono::milliseconds length) {

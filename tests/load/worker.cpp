@@ -117,7 +117,7 @@ void Worker::start_task() {
 
   Slot& slot = *std::ranges::find(slots_, false, [](const Slot& slot) { return slot.load(); });
   auto check = [&shared = shared_, &slot, output, first, kind](const rill::Status& status) {
-    if (const std::string fault = status.ok() ? fault_in(*output, first) : status.message();
+    if (const std::string fault = status.ok() ? fault_in(*output, first) : status.error()->what();
         !fault.empty()) {
       std::printf("a task of kind %zu: %s\n", kind, fault.c_str());
       ++shared.wrong;

@@ -173,7 +173,7 @@ void Driver::fill_in_device_calls() {
     if (code == kStreamIsCapturing) return RILL_ERROR_CAPTURE;
     return code == kOutOfMemory ? RILL_ERROR_OUT_OF_MEMORY : RILL_ERROR_DRIVER;
   };
-  table_.free_memory = entry([](Driver&, size_t* bytes) { *bytes = 0; });
+  table_.available_memory = entry([](Driver&, size_t* bytes) { *bytes = 0; });
   table_.allocate = entry([](Driver& self, rill_memory_kind kind, size_t bytes, void** pointer) {
     self.check_capture_mode();
     return (*pointer = self.machine.allocate(kind, bytes)) ? kOk : kOutOfMemory;

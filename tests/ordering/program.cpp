@@ -94,7 +94,7 @@ void Program::tear_down() {
   lanes_.clear();
   memory_.clear();
   for (void* native : native_executables_) driver_.raw<&rill_backend::executable_destroy>(native);
-  context_.release_capture(0);
+  context_.release_capture(RILL_ALL_CAPTURES);
   machine_.drain();  // a relay stream may lag behind the work that it has waited for
   context_.trim();
   for (void* native : native_streams_) driver_.raw<&rill_backend::stream_destroy>(native);

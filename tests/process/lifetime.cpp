@@ -113,7 +113,9 @@ TEST_CASE("child: fault", "[.]") {
   waiter.wait(event);
   for (const rill::StreamRef source :
        {rill::StreamRef(stream), rill::StreamRef(waiter), rill::StreamRef(stream)})
-    queue.after(source, [&](const rill::Status& status) { heard.push_back(status.code()); });
+    queue.after(source, [&](const rill::Status& status) {
+      heard.push_back(status.ok() ? RILL_OK : status.error()->status());
+    });
   gate.open();
 
   queue.synchronize(kPatience);

@@ -32,13 +32,12 @@ std::string choice(const Environment& environment) {
 /// Registers "watched": the host's devices, with a note of each one that is opened.
 const std::vector<int>& watch_opens() {
   static std::vector<int> opened;
-  static const rill_backend* host = nullptr;
-  REQUIRE(rill_backend_find("host", &host) == RILL_OK);
-  rill_backend table = *host;
+  static const rill_backend host = table_of("host");
+  rill_backend table = host;
   table.name = "watched";
   table.open = [](void* user, int ordinal, void** context) {
     opened.push_back(ordinal);
-    return host->open(user, ordinal, context);
+    return host.open(user, ordinal, context);
   };
   REQUIRE(rill_backend_register(&table) == RILL_OK);
   return opened;

@@ -3,12 +3,14 @@
 #include <array>
 #include <atomic>
 
+#include "support/rig.hpp"
+
 namespace test::counting {
 namespace {
 
 // clang-format off
 #define EACH_FUNCTION(X) \
-  X(free_memory) X(allocate) X(deallocate) X(describe_pointer) X(stream_create) \
+  X(available_memory) X(allocate) X(deallocate) X(describe_pointer) X(stream_create) \
   X(stream_destroy) X(stream_query) X(event_create) X(event_destroy) \
   X(record) X(wait) X(event_query) X(elapsed) \
   X(copy) X(fill) X(call) X(launch) \
@@ -21,9 +23,9 @@ namespace {
 constexpr std::array kNames{EACH_FUNCTION(AS_NAME)};
 
 // Codes from here up are injected statuses.
-constexpr int kInjected = 1000;
+constexpr int kInjected = 100'000;
 
-const rill_backend* host = nullptr;
+rill_backend inner;
 std::array<std::atomic<size_t>, kNames.size()> counts;
 std::atomic<rill_status (*)(std::string_view)> current_interceptor{nullptr};
 
@@ -39,18 +41,17 @@ constexpr auto counted = [](auto... arguments) -> int {
   const auto interceptor = current_interceptor.load();
   if (const rill_status status = interceptor ? interceptor(kNames[kIndex]) : RILL_OK)
     return kInjected + status;
-  return (host->*kFunction)(arguments...);
+  return (inner.*kFunction)(arguments...);
 };
 
 rill_status explain(void* user, int code, const char** text) {
-  if (code < kInjected) return host->explain(user, code, text);
+  if (code < kInjected) return inner.explain(user, code, text);
   *text = "an injected failure";
   return static_cast<rill_status>(code - kInjected);
 }
 
 rill::Context open() {
-  rill::detail::check(rill_backend_find("host", &host));
-  rill_backend table = *host;
+  rill_backend table = inner = table_of(test::device().info().backend);
   table.name = "counting";
   table.explain = explain;
 #define WRAP(function) table.function = counted<&rill_backend::function, index_of(#function)>;

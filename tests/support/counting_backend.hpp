@@ -1,5 +1,5 @@
-// The host backend behind a table that counts each call, and can fail some. It is registered as
-// "counting", through the interface that any program has.
+// The backend under test, behind a table that counts each call and can fail some. It is registered
+// as "counting", through the interface that any program has.
 #pragma once
 
 #include <rill/backend.h>

@@ -28,18 +28,13 @@ void hold(int* gate) {
   word(3) = !word(0);
 }
 
-rill::Module define_on_host(rill::Context context) {
-  rill::Module module(context);
-  module.define("affine", affine);
-  module.define("hold", hold);
-  module.define("measure", [](const rill::LaunchShape& shape, int* sizes) {
-    sizes[0] = shape.grid.x * shape.block.x;
-    sizes[1] = shape.grid.y * shape.block.y;
-    sizes[2] = shape.grid.z * shape.block.z;
-  });
-  module.define("fault", [] { throw std::runtime_error("a fault on purpose"); });
-  return module;
+void measure(const rill::LaunchShape& shape, int* sizes) {
+  sizes[0] = shape.grid.x * shape.block.x;
+  sizes[1] = shape.grid.y * shape.block.y;
+  sizes[2] = shape.grid.z * shape.block.z;
 }
+
+void fault() { throw std::runtime_error("a fault on purpose"); }
 
 template <class T>
 T argument(const soft_hsa_launch* launch, int index) {
@@ -63,10 +58,9 @@ void define_in_soft_hsa() {
   });
 }
 
+/// The context is the device under test, or wraps its backend.
 rill::Module load(rill::Context context) {
-  const rill::DeviceInfo info = context.info();
-  if (info.capabilities & RILL_CAPABILITY_HOST_KERNELS) return define_on_host(context);
-  const bool hip = std::string_view(info.backend) == "hip";
+  const bool hip = std::string_view(rill::Context::open().info().backend) == "hip";
   if (hip) define_in_soft_hsa();
   return rill::Module::load_file(context, beside_program(hip ? "kernels.hsaco" : "kernels.ptx"));
 }
@@ -78,11 +72,15 @@ std::filesystem::path beside_program(const std::string& name) {
 }
 
 Kernels::Kernels(rill::Context context) {
-  const rill::Module module = load(context);
-  affine = module.kernel("affine");
-  hold = module.kernel("hold");
-  measure = module.kernel("measure");
-  fault = module.kernel("fault");
+  const bool on_host = context.info().capabilities & RILL_CAPABILITY_HOST_KERNELS;
+  const rill::Module module = on_host ? rill::Module() : load(context);
+  const auto find = [&](const char* name, auto function) {
+    return on_host ? rill::Kernel::host(context, function, name) : module.kernel(name);
+  };
+  affine = find("affine", test::affine);
+  hold = find("hold", test::hold);
+  measure = find("measure", test::measure);
+  fault = find("fault", test::fault);
 }
 
 const Kernels& kernels(rill::Context context) {

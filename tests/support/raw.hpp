@@ -1,24 +1,20 @@
 // Driver calls behind rill's back, on any backend: through its table, which only translates.
 #pragma once
 
-#include <rill/backend.h>
-
 #include "support/rig.hpp"
 
 namespace test {
 
 class Raw {
  public:
-  explicit Raw(rill::Context context = device()) {
-    const rill::DeviceInfo info = context.info();
-    rill::detail::check(rill_backend_find(info.backend, &table_));
-    check(table_->open(table_->user, info.ordinal, &context_));
+  explicit Raw(rill::Context context = device()) : table_(table_of(context.info().backend)) {
+    check(table_.open(table_.user, context.info().ordinal, &context_));
   }
 
   /// Returns the driver's code.
   template <auto kFunction, class... Arguments>
   int attempt(Arguments... arguments) const {
-    return (table_->*kFunction)(context_, arguments...);
+    return (table_.*kFunction)(context_, arguments...);
   }
   template <auto kFunction, class... Arguments>
   void call(Arguments... arguments) const {
@@ -75,11 +71,11 @@ class Raw {
   void check(int code) const {
     if (code == 0) return;
     const char* text = "";
-    table_->explain(table_->user, code, &text);
+    table_.explain(table_.user, code, &text);
     throw std::runtime_error(std::string("a raw call failed: ") + text);
   }
 
-  const rill_backend* table_ = nullptr;
+  rill_backend table_;
   void* context_ = nullptr;
 };
 

@@ -55,6 +55,12 @@ bool driver_is(std::string_view version) {
   return false;
 }
 
+rill_backend table_of(const char* backend) {
+  rill_backend table{.size = sizeof table};
+  rill::detail::check(rill_backend_find(backend, &table));
+  return table;
+}
+
 bool graphs_own_memory() { return device().info().capabilities & RILL_CAPABILITY_GRAPH_OWNERSHIP; }
 
 Gate::Gate(rill::Context context, std::chrono::milliseconds limit)

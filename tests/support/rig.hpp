@@ -1,6 +1,8 @@
 // What the tests share: the device under test, gates, and short ways to say what should happen.
 #pragma once
 
+#include <rill/backend.h>
+
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -23,6 +25,8 @@ bool on(std::string_view backend);
 /// Whether the device's driver has a version that starts so.
 bool driver_is(std::string_view version);
 inline bool under_compute_sanitizer() { return std::getenv("NV_SANITIZER_INJECTION_PORT_BASE"); }
+/// A copy of a backend's table.
+rill_backend table_of(const char* backend);
 /// Whether memory in native graphs returns by itself.
 bool graphs_own_memory();
 

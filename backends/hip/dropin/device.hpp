@@ -15,11 +15,11 @@
 #include <vector>
 
 #include "backends/hip/dropin/abi.hpp"
-#include "src/null_order.hpp"
+#include "base/null_order.hpp"
 
 namespace rill::dropin {
 
-using Member = core::NullOrderMember;
+using Member = base::NullOrderMember;
 
 /// Counts operations that some other stream has yet to be ordered after.
 class Backlog {
@@ -110,7 +110,7 @@ class Device {
     static int wait(void* stream, void* event);
     bool idle(void* stream) const;
   };
-  using Order = core::NullOrder<Driver>;
+  using Order = base::NullOrder<Driver>;
 
   struct Handles : Order::Handles {
     void* to_null;

@@ -1,4 +1,4 @@
-// A view of a stream: what functions accept. Include stream.hpp to use it.
+// A view of a stream: what functions accept. stream.hpp completes it.
 #pragma once
 
 #include <rill/detail/copy.hpp>

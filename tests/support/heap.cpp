@@ -1,4 +1,4 @@
-#include "failure/heap.hpp"
+#include "support/heap.hpp"
 
 #include <malloc.h>
 
@@ -12,12 +12,19 @@ namespace {
 constexpr auto kRelaxed = std::memory_order_relaxed;
 std::atomic<size_t> blocks{0}, bytes{0};
 std::atomic<bool (*)()> interceptor{nullptr};
+constinit thread_local test::heap::Use own;
 
 }  // namespace
 
 size_t test::heap::live_blocks() { return blocks; }
 size_t test::heap::live_bytes() { return bytes; }
 void test::heap::set_interceptor(bool (*should_fail)()) { interceptor = should_fail; }
+
+test::heap::Use test::heap::use_during(const std::function<void()>& action) {
+  own = {};
+  action();
+  return own;
+}
 
 // A sanitizer has its own of each form, so none can be left to forward by default.
 void* operator new(size_t size, const std::nothrow_t&) noexcept {
@@ -26,6 +33,8 @@ void* operator new(size_t size, const std::nothrow_t&) noexcept {
   if (!block) return nullptr;
   blocks.fetch_add(1, kRelaxed);
   bytes.fetch_add(malloc_usable_size(block), kRelaxed);
+  ++own.allocations;
+  own.growth += static_cast<long long>(malloc_usable_size(block));
   return block;
 }
 
@@ -38,6 +47,7 @@ void operator delete(void* block) noexcept {
   if (!block) return;
   blocks.fetch_sub(1, kRelaxed);
   bytes.fetch_sub(malloc_usable_size(block), kRelaxed);
+  own.growth -= static_cast<long long>(malloc_usable_size(block));
   std::free(block);
 }
 

@@ -9,7 +9,7 @@
 #include "base/list.hpp"
 #include "base/spin_lock.hpp"
 
-namespace rill::core {
+namespace rill::base {
 
 /// A stream that takes part in the order.
 struct NullOrderMember {
@@ -18,7 +18,7 @@ struct NullOrderMember {
   std::atomic<uint64_t> awaited{1};  // the last epoch that it has waited for
   std::atomic<bool> listed{false};
   bool suspended = false;  // guarded by the list's lock
-  base::Link<NullOrderMember> link;
+  Link<NullOrderMember> link;
 };
 
 /// One private non-blocking stream, the hub, stands between the members and the null stream, so the
@@ -204,8 +204,8 @@ class NullOrder {
   std::atomic<uint64_t> gathered_{0};
   std::atomic<uint64_t> led_{0};  // the value of `gathered_` that the real null stream follows
   std::mutex gathering_;
-  base::SpinLock list_lock_;
-  base::List<Member, &Member::link> used_;
+  SpinLock list_lock_;
+  List<Member, &Member::link> used_;
 };
 
-}  // namespace rill::core
+}  // namespace rill::base
