@@ -30,7 +30,7 @@ const Outcome& transcript(const std::string& setup) {
       outcomes[setup] = run_subject({"look-up-late", "entry-points", "random"}, with_dropin("all"));
     else
       outcomes[setup] = run_subject({"entry-points", "random", "streams", "devices", "captures",
-                                     "threads", "reset", "underlying-flags"},
+                                     "threads", "underlying-flags"},
                                     setup == "bare" ? Setup{} : with_dropin(setup));
   }
   return outcomes[setup];
@@ -89,7 +89,23 @@ TEST_CASE("threads keep their order, and submit while another is blocked", "[beh
   check_same_as_bare("threads");
 }
 
-TEST_CASE("order holds after a device reset", "[behaviour]") { check_same_as_bare("reset"); }
+// In processes of their own: after a reset, HIP 5.2 itself reads the streams that it has freed.
+TEST_CASE("order holds after a device reset", "[behaviour]") {
+  const Outcome bare = run_subject({"reset"}, {});
+  CHECK(bare.status == 0);
+  for (const std::string& mode : active_modes()) {
+    const Outcome outcome = run_subject({"reset"}, with_dropin(mode));
+    CAPTURE(mode, outcome.err);
+    CHECK(outcome.status == 0);
+    CHECK(outcome.out == bare.out);
+  }
+}
+
+TEST_CASE("it goes on promoting after a reset, if no per-thread stream was used", "[behaviour]") {
+  const Outcome outcome = run_subject({"reset-early", "underlying-flags"}, with_dropin("all"));
+  CHECK(outcome.status == 0);
+  CHECK(count_of(outcome.out, "underneath: 1") == 1);
+}
 
 TEST_CASE("the comparisons ran with the drop-in at work", "[behaviour]") {
   CHECK(count_of(section("bare", "underlying-flags"), "underneath: 0") == 1);

@@ -74,6 +74,7 @@ void Passage::enter_real_null(Purpose purpose) {
 }
 
 void Passage::enter_per_thread(Kind kind) {
+  if (!process.per_thread_used.load(std::memory_order_relaxed)) process.per_thread_used = true;
   if (process.mode != Mode::kAll) return;  // all null work is where the runtime expects it
   ordinal_ = current_device();
   device_ = find_device(ordinal_);

@@ -18,6 +18,8 @@ struct Process {
   /// Whether a stream can pass a query while its last writes are still in the device's cache.
   std::atomic<bool> unfenced_markers{false};
 
+  std::atomic<bool> per_thread_used{false};
+
   // For the report. Calls are counted only on request, since every thread would share the line.
   bool reporting = false;
   alignas(64) std::atomic<uint64_t> promoted_streams{0};

@@ -24,6 +24,10 @@ std::atomic<int> highest{-1};
 std::atomic<bool> drained{false};
 std::atomic<bool> announced{false};
 
+// After a reset the runtime takes any stream at a dead per-thread stream's address for that stream.
+// A non-blocking one there would lose its order with the null stream.
+std::atomic<bool> no_more_devices{false};
+
 }  // namespace
 
 Device* find_device(int ordinal) {
@@ -36,6 +40,7 @@ int highest_device() { return highest.load(); }
 Device* ensure_device(int current_ordinal) {
   if (this_thread.stepped_down) return nullptr;
   if (Device* device = find_device(current_ordinal)) return device;
+  if (no_more_devices.load()) return nullptr;
   // No lock, since creating a stream can block. The loser of a race destroys its streams again.
   std::unique_ptr<Device> created = Device::create(current_ordinal);
   if (!created) {
@@ -67,6 +72,7 @@ void remove_stream(KnownStream& stream) {
 }
 
 void remove_device(int ordinal) {
+  if (process.per_thread_used.load()) no_more_devices = true;
   for (KnownStream* stream : registry().streams.values())
     if (stream->ordinal == ordinal) remove_stream(*stream);
   if (find_device(ordinal)) delete registry().devices[ordinal].exchange(nullptr);

@@ -25,7 +25,7 @@ Device* find_device(int ordinal);
 int highest_device();
 
 /// The current device's Device, created on first use. Null after a step down, which is also what
-/// follows if it cannot be created.
+/// follows if it cannot be created, and after a reset that may have destroyed a per-thread stream.
 Device* ensure_device(int current_ordinal);
 
 /// `device` is the one that orders the stream, or null.

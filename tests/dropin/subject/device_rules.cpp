@@ -135,10 +135,21 @@ void reset() {
   SHOW(hipDeviceReset());
   SHOW(hipStreamQuery(sides[1].blocking));
   hipStream_t stream = make_stream();
+  // The runtime would take a stream at the old per-thread stream's address for that one.
+  unsigned flags = 99;
+  HIP((bare<hipStream_t, unsigned*>("hipStreamGetFlags")(stream, &flags)));
+  EXPECT(flags == hipStreamDefault);
   for (hipStream_t other : {stream, hipStreamPerThread})
     EXPECT(waits_for(other, nullptr) && waits_for(nullptr, other));
   HIP(hipSetDevice(0));
   EXPECT(waits_for(nullptr, sides[0].blocking));
+}
+
+void reset_early() {
+  EXPECT(waits_for(make_stream(), nullptr));
+  HIP(hipDeviceReset());
+  hipStream_t stream = make_stream();
+  EXPECT(waits_for(stream, nullptr) && waits_for(nullptr, stream));
 }
 
 void no_device() {

@@ -148,6 +148,7 @@ int main(int argc, char** argv) {
       {"devices", device_rules},
       {"threads", threads},
       {"reset", reset},
+      {"reset-early", reset_early},
       {"no-device", no_device},
       {"look-up-early", look_up_early},
       {"look-up-late", look_up_late},

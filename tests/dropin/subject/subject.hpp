@@ -110,6 +110,7 @@ void capture_rules();
 void device_rules();
 void threads();
 void reset();
+void reset_early();
 void no_device();
 void look_up_early();
 void look_up_late();
