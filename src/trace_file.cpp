@@ -82,13 +82,18 @@ std::string rank() {
 
 File::File() : path_(base::setting("RILL_TRACE")) {
   if (path_.empty()) return;
-  if (const std::string number = rank(); !number.empty()) path_ = tagged(path_, number);
+  // A pipe or a device cannot be overwritten, and a name beside it would be a stray file.
+  std::error_code ignored;
+  const bool exclusive = !std::filesystem::is_other(path_, ignored);
+  if (const std::string number = rank(); exclusive && !number.empty())
+    path_ = tagged(path_, number);
   const auto open_path = [&] {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   };
   open_path();
   // Another process, a child perhaps, is tracing to the same file.
-  if (descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (exclusive && descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 &&
+      errno == EWOULDBLOCK) {
     ::close(descriptor_);
     path_ = tagged(path_, "pid" + std::to_string(getpid()));
     open_path();

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -71,6 +74,18 @@ TEST_CASE("a second process does not overwrite a trace that is being written") {
   const Folder folder;
   CHECK_CHILD("child: traces and starts another", {folder.setting("trace.json")});
   CHECK(std::distance(fs::directory_iterator(folder.path), {}) == 2);
+}
+
+TEST_CASE("a trace goes to a pipe under the pipe's own name, whatever the rank") {
+  const Folder folder;
+  const fs::path pipe = folder.path / "pipe";
+  REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
+  const int reader = open(pipe.c_str(), O_RDONLY | O_NONBLOCK);
+  REQUIRE(flock(reader, LOCK_EX) == 0);  // as another rank would
+  CHECK_CHILD("child: traced", {folder.setting("pipe"), "PMIX_RANK=3"});
+  char first = 0;
+  CHECK(read(reader, &first, 1) == 1);
+  close(reader);
 }
 
 TEST_CASE("an unwritable trace is one message, and the program goes on") {
