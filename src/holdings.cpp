@@ -46,7 +46,7 @@ void Holdings::end_capture() noexcept {
 }
 
 bool Holdings::collect(Collection&) noexcept {
-  while (Chore* chore = chores_.pop_front()) delete chore;
+  while (Chore* chore = chores_.pop_front()) dispose(*chore, context_.dead());
   end_capture();
   delete this;
   return true;

@@ -26,7 +26,7 @@ void HostCall::enter(void* pointer) {
   const HostFunctionScope scope;
   const std::lock_guard lock(call.running_);
   if (!call.cancelled_) or_report("host function", [&] { call.run(); });
-  if (call.queued_) --*call.queued_;
+  if (call.queued_on_) --call.queued_on_->queued_calls;
 }
 
 void HostCall::enqueue(const Submission& submission) {
@@ -35,7 +35,7 @@ void HostCall::enqueue(const Submission& submission) {
     submission.capture->holdings()->has_host_functions = true;
     return stream.context.call<&rill_backend::call>(submission.native, enter, this);
   }
-  if (!queued_) queued_ = &stream.queued_calls;
+  if (!queued_on_) queued_on_ = &stream;
   ++stream.queued_calls;
   const int code = stream.context.ops.call(stream.context.native, submission.native, enter, this);
   if (code != 0) --stream.queued_calls;
@@ -50,9 +50,12 @@ void HostCall::cancel() noexcept {
 
 bool HostCall::abandon() noexcept {
   std::unique_lock lock(running_, std::try_to_lock);
-  if (!lock) return false;  // it is running, so it keeps what it owns
+  if (!lock) {  // it is running, so it keeps what it owns, and its stream
+    if (queued_on_) queued_on_->retain();
+    return false;
+  }
   cancelled_ = true;
-  queued_ = nullptr;
+  queued_on_ = nullptr;
   stop();
   lock.unlock();
   owner.release();

@@ -47,7 +47,7 @@ class HostCall : public Chore {
 
   std::mutex running_;
   bool cancelled_ = false;
-  std::atomic<uint32_t>* queued_ = nullptr;
+  Stream* queued_on_ = nullptr;
 };
 
 /// Hands a chore to whoever has to keep it: the stream, or the capture's holdings.

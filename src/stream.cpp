@@ -30,6 +30,11 @@ void park(Chore& chore) {
 
 }  // namespace
 
+void dispose(Chore& chore, bool context_is_dead) noexcept {
+  if (context_is_dead && !chore.abandon()) return park(chore);
+  delete &chore;
+}
+
 Stream::Stream(Context& context, uint32_t traits, Ownership ownership,
                const rill_stream_options& options)
     : context(context),
@@ -111,10 +116,12 @@ void Stream::tidy() noexcept {
       block->arena->orphan(*block);
   }
   while (Chore* chore = finished.pop_front()) {
-    if ((dead || chore->sequence > completed) && (!chore->abandon() || !dead))
+    if (chore->sequence <= completed) {
+      dispose(*chore, dead);
+    } else {
+      chore->abandon();
       park(*chore);
-    else
-      delete chore;
+    }
   }
 }
 

@@ -35,6 +35,9 @@ class Chore {
   base::Link<Chore> link;
 };
 
+/// Deletes a chore. After the context's death one that the driver might still reach is kept.
+void dispose(Chore& chore, bool context_is_dead) noexcept;
+
 /// Counted: events, markers and queues refer to a stream after the program has destroyed its
 /// handle.
 class Stream final : public rill_stream, Deferred {

@@ -1,4 +1,7 @@
 rill_test_program(failure_test failure_test.cpp injector.cpp scenarios.cpp)
 target_link_libraries(failure_test PRIVATE counted_heap)
-add_test(NAME failure COMMAND failure_test)
-set_tests_properties(failure PROPERTIES LABELS host TIMEOUT 600 ENVIRONMENT RILL_HOST_THREADS=8)
+add_test(NAME failure COMMAND failure_test ~[fatal])
+add_test(NAME failure.fatal COMMAND failure_test [fatal])
+set_tests_properties(failure failure.fatal PROPERTIES LABELS host TIMEOUT 600 ENVIRONMENT RILL_HOST_THREADS=8)
+# rill makes no call on a dead context, so its native handles stay.
+set_property(TEST failure.fatal APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)

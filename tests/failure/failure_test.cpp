@@ -211,6 +211,28 @@ TEST_CASE("any host allocation may fail") {
             {Reaction::unwind, Reaction::retry, Reaction::unwind_while_all_fails});
 }
 
+TEST_CASE("the device may fault at any backend call", "[fatal]") {
+  const bool quirky = GENERATE(false, true);
+  for (const Scenario& scenario : scenarios()) {
+    for (Plan plan{Target::backend_call, 0, true, RILL_ERROR_DEVICE_FAULT};; ++plan.index) {
+      CAPTURE(scenario.name, quirky, plan.index);
+      const rill::Context context = open_device(quirky);
+      const Outcome outcome = run_with(plan, [&] { scenario.run({context, false}); });
+      const Error error = take_error();
+      if (!outcome.failed) {
+        REQUIRE(eventually([&] { return left_over(context), all_given_back(); }));
+        break;
+      }
+      CAPTURE(outcome.failed, error.message);
+      // One that a destructor meets is left for the next call.
+      CHECK((error.status == RILL_ERROR_DEVICE_FAULT || (!error.status && !outcome.wrong_result)));
+      CHECK_FAILS(DEVICE_FAULT, context.synchronize(kPatience));
+      CHECK_FAILS(DEVICE_FAULT, rill::Stream(context));
+      REQUIRE(eventually([&] { return context.statistics(), all_given_back(); }));
+    }
+  }
+}
+
 // What is made here lasts as long as the process, so only a leak checker can tell what leaks.
 TEST_CASE("a failure in a context's first use can be tried again") {
   const Target target = GENERATE(Target::backend_call, Target::allocation);

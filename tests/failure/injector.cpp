@@ -12,7 +12,33 @@ namespace {
 // Codes from here up are injected statuses.
 constexpr int kInjected = 1000;
 
-const rill_backend host = table_of("host");
+/// The host backend, and modules: any image has one kernel, which adds 1 to an int.
+const rill_backend host = [] {
+  rill_backend table = table_of("host");
+  static const auto load = table.load;
+  table.load = [](void* user, rill_driver_info* info) {
+    load(user, info);
+    info->capabilities |= RILL_CAPABILITY_MODULES;
+  };
+  table.module_load = [](void*, const void*, size_t, void** module) {
+    const Spared spared;
+    *module = new rill_host_kernel{[](const rill_launch_shape*, void* const* arguments, void*) {
+      return ++**static_cast<int**>(arguments[0]), 0;
+    }};
+    return 0;
+  };
+  table.module_unload = [](void*, void* module) {
+    return delete static_cast<rill_host_kernel*>(module), 0;
+  };
+  table.module_kernel = [](void*, void* module, const char*, void** kernel) {
+    return *kernel = module, 0;
+  };
+  table.kernel_argument = [](void*, void*, size_t index, size_t* bytes) {
+    return *bytes = index == 0 ? sizeof(int*) : 0, 0;
+  };
+  return table;
+}();
+
 thread_local int spared = 0;
 
 std::mutex mutex;
@@ -112,7 +138,8 @@ std::string register_backend(bool quirky) {
   FAILS(graph_nodes), FAILS(graph_instantiate), FAILS(executable_launch), FAILS(graph_retain);
   FAILS(deallocate, kEndsAnyway), FAILS(stream_destroy, kEndsAnyway);
   FAILS(event_destroy, kEndsAnyway), FAILS(graph_destroy, kEndsAnyway);
-  FAILS(executable_destroy, kEndsAnyway);
+  FAILS(executable_destroy, kEndsAnyway), FAILS(module_unload, kEndsAnyway);
+  FAILS(module_load), FAILS(module_kernel), FAILS(kernel_argument);
   rill::detail::check(rill_backend_register(&table));
   return name;
 }

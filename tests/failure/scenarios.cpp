@@ -28,6 +28,8 @@ Counter make_counter() {
   return spared([] { return std::make_shared<std::atomic<int>>(0); });
 }
 
+const auto token = std::make_shared<int>();
+
 /// A pinned int whose digits spell which work ran, how often, and in which order.
 class Digits {
  public:
@@ -120,7 +122,7 @@ void native_streams(const Attempt& attempt) {
   {
     const Borrowed borrowed = TRY(Borrowed(context, native.handle));
     TRY(digits.append_in_scratch(borrowed, 1));
-    TRY(borrowed.keep_alive(make_counter()));
+    TRY(borrowed.keep_alive(std::shared_ptr(token)));
     event = TRY(borrowed.record());
   }
   TRY(own.wait(event));
@@ -177,6 +179,21 @@ void owned_pinned_copy(const Attempt& attempt) {
   if (rill_stream_copy(stream.handle(), &to, &from, &options) == RILL_OK) return;
   note_error(rill_last_error()->status, rill_last_error()->message);
   EXPECT(spared([&] { return download(stream, x); })[0] == 0);
+}
+
+void modules(const Attempt& attempt) {
+  constexpr std::string_view kImage = ".version 7.0\n.target sm_50\n.entry increment() {}\n";
+  const Stream stream = TRY(Stream(attempt.context));
+  const Buffer<int> value = TRY(Buffer<int>(attempt.context, 1, rill::MemoryKind::pinned));
+  *value.data() = 0;
+  rill::Module module = TRY(rill::Module::load(attempt.context, kImage.data(), kImage.size()));
+  rill::Kernel kernel = TRY(module.kernel("increment"));
+  TRY(stream.launch(kernel, {1, 1}, value));
+  const rill::Graph graph = TRY(stream.capture([&] { stream.launch(kernel, {1, 1}, value); }));
+  module = {}, kernel = {};
+  TRY(graph.launch(stream));
+  TRY(attempt.context.trim(kPatience));
+  EXPECT(*value.data() == 2);
 }
 
 void scratch(const Attempt& attempt) {
@@ -260,7 +277,10 @@ void foreign_capture(const Attempt& attempt) {
 
 void continuations(const Attempt& attempt) {
   const Counter runs = make_counter();
-  const auto count = [runs](const rill::Status& status) { *runs += status.ok(); };
+  const auto count = [runs, held = token](const rill::Status& status) {
+    if (!status.ok()) note_error(status.error()->status(), status.error()->what());
+    *runs += status.ok();
+  };
   const Stream stream = TRY(Stream(attempt.context));
   const rill::ProgressHook hook = TRY(rill::ProgressHook(attempt.context, [] {}));
   const rill::Kernel kernel = TRY(rill::Kernel::host(attempt.context, [] {}));
@@ -285,6 +305,8 @@ void continuations(const Attempt& attempt) {
 
 }  // namespace
 
+bool all_given_back() { return token.use_count() == 1; }
+
 std::span<const Scenario> scenarios() {
 #define SCENARIO(function) \
   Scenario { #function, function }
@@ -292,7 +314,8 @@ std::span<const Scenario> scenarios() {
                                    SCENARIO(native_streams),  SCENARIO(per_thread_stream),
                                    SCENARIO(copies),          SCENARIO(owned_pinned_copy),
                                    SCENARIO(scratch),         SCENARIO(graphs),
-                                   SCENARIO(foreign_capture), SCENARIO(continuations)};
+                                   SCENARIO(foreign_capture), SCENARIO(continuations),
+                                   SCENARIO(modules)};
   return kAll;
 }
 

@@ -38,6 +38,9 @@ struct Attempt {
   bool retries;
 };
 
+/// Whether rill has destroyed every continuation, and every object that a stream was to keep.
+bool all_given_back();
+
 struct Scenario {
   const char* name;
   void (*run)(const Attempt& attempt);
