@@ -3,10 +3,26 @@
 
 #include <rill/backend.h>
 
+#include <cstdio>
+#include <exception>
+
 namespace rill::backends {
 
 const rill_backend& cuda();
 const rill_backend& hip();
 const rill_backend& host();
+
+/// Makes a table's `load` of a function that may throw, as it does for a bad setting.
+template <void (*kLoad)(rill_driver_info&)>
+void load_entry(void*, rill_driver_info* info) noexcept {
+  try {
+    kLoad(*info);
+  } catch (const std::exception& error) {
+    thread_local char reason[256];
+    std::snprintf(reason, sizeof reason, "%s", error.what());
+    info->state = RILL_BACKEND_BROKEN;
+    info->reason = reason;
+  }
+}
 
 }  // namespace rill::backends

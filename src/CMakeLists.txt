@@ -6,6 +6,7 @@ set(backends
   backends/hip/hip.cpp
   backends/hip/runtime.cpp
   backends/hip/topology.cpp
+  backends/hip/work.cpp
   backends/host/capture.cpp
   backends/host/device.cpp
   backends/host/graph.cpp

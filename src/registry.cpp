@@ -79,13 +79,8 @@ Backend::Backend(const rill_backend& source) : name(source.name), table(source) 
 
 void Backend::load() {
   driver_ = {.size = sizeof driver_};
-  try {
-    table.load(table.user, &driver_);
-    reason_ = driver_.reason ? driver_.reason : "";
-  } catch (const std::invalid_argument& bad_setting) {
-    driver_.state = RILL_BACKEND_BROKEN;
-    reason_ = bad_setting.what();
-  }
+  table.load(table.user, &driver_);
+  reason_ = driver_.reason ? driver_.reason : "";
   version_ = driver_.version ? driver_.version : "";
   library_ = driver_.library ? driver_.library : "";
   if (!(table.module_load && table.module_unload && table.module_kernel))

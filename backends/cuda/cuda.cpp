@@ -22,18 +22,28 @@ Address address(const void* pointer) { return reinterpret_cast<Address>(pointer)
 
 template <class Function, class... Arguments>
 [[gnu::noinline]] int in_context(void* context, Function function, Arguments... arguments) {
+  Handle current = nullptr;
+  api.cuCtxGetCurrent(&current);
+  if (current == of(context).handle) return function(arguments...);
   if (const int code = api.cuCtxPushCurrent(of(context).handle)) return code;
   const int code = function(arguments...);
-  Handle popped = nullptr;
-  api.cuCtxPopCurrent(&popped);
+  api.cuCtxPopCurrent(&current);
   return code;
 }
 
-// An explicit stream brings its own context. The three special handles mean the current one.
+/// For a call that names a stream, an event or a graph of the context.
+template <class Function, class... Arguments>
+int on_handle(void* context, Function function, Arguments... arguments) {
+  if (api.handles_bring_context) [[likely]]
+    return function(arguments...);
+  return in_context(context, function, arguments...);
+}
+
+/// The three special handles mean the current context.
 template <class Function, class... Arguments>
 int on_stream(void* context, void* stream, Function function, Arguments... arguments) {
   if (address(stream) > address(RILL_PER_THREAD_STREAM)) [[likely]]
-    return function(arguments...);
+    return on_handle(context, function, arguments...);
   return in_context(context, function, arguments...);
 }
 
@@ -42,18 +52,18 @@ int answer(int code, int* ready) {
   return code == kNotReady ? 0 : code;
 }
 
-void load(void*, rill_driver_info* info) {
+void load(rill_driver_info& info) {
   struct Loaded {
     VendorLibrary library;
     int devices = load_driver(library, api);
   };
   const Loaded& loaded = base::immortal<Loaded>();
-  loaded.library.describe(*info);
-  info->devices = loaded.devices;
-  info->capabilities = RILL_CAPABILITY_MODULES;
+  loaded.library.describe(info);
+  info.devices = loaded.devices;
+  info.capabilities = RILL_CAPABILITY_MODULES;
   if (api.cuUserObjectCreate && api.cuUserObjectRelease && api.cuGraphRetainUserObject)
-    info->capabilities |= RILL_CAPABILITY_GRAPH_OWNERSHIP;
-  info->queue_depth = 48;  // driver 580 blocks at the 57th pair
+    info.capabilities |= RILL_CAPABILITY_GRAPH_OWNERSHIP;
+  info.queue_depth = 48;  // driver 580 blocks at the 57th pair
 }
 
 int describe(void*, int ordinal, rill_device_info* info) {
@@ -116,6 +126,8 @@ rill_status explain(void*, int code, const char** text) {
     case kIllegalAddress:
     case kLaunchTimeout:
     case kAssert:
+    case kMpsClientTerminated:
+    case kExternalDevice:
     case kTensorMemoryLeak: return RILL_ERROR_DEVICE_FAULT;
     case kDeinitialized:
     case kContextDestroyed: return RILL_ERROR_CONTEXT_LOST;
@@ -174,15 +186,22 @@ int fill(void* context, void* stream, void* to, uint32_t value, size_t width, si
 
 int launch(void* context, void* stream, void* kernel, const rill_launch_shape* shape,
            void* const* arguments, const size_t*, size_t) {
-  // A kernel has to opt in to more than 48 KiB of shared memory.
-  if (shape->shared_bytes > 48 << 10) [[unlikely]] {
-    if (const int code = in_context(context, api.cuFuncSetAttribute, kernel, kMaxDynamicShared,
-                                    shape->shared_bytes))
-      return code;
-  }
   return on_stream(context, stream, api.cuLaunchKernel, kernel, shape->grid[0], shape->grid[1],
                    shape->grid[2], shape->block[0], shape->block[1], shape->block[2],
                    shape->shared_bytes, stream, const_cast<void**>(arguments), nullptr);
+}
+
+// A kernel has to opt in to more than 48 KiB of shared memory. That is only a limit, so it is
+// raised all the way, and once: a limit set for each launch would race with other threads'
+// launches.
+int module_kernel(void* context, void* module, const char* name, void** kernel) {
+  return in_context(context, [&] {
+    int most = 0, own = 0;
+    int code = api.cuModuleGetFunction(kernel, module, name);
+    if (!code) code = api.cuDeviceGetAttribute(&most, kMostShared, of(context).device);
+    if (!code) code = api.cuFuncGetAttribute(&own, kStaticShared, *kernel);
+    return code ? code : api.cuFuncSetAttribute(*kernel, kMaxDynamicShared, most - own);
+  });
 }
 
 int kernel_argument(void* context, void* kernel, size_t index, size_t* bytes) {
@@ -264,14 +283,14 @@ int graph_retain(void* context, void* graph, rill_callback release, void* user) 
   }
   code = in_context(context, api.cuGraphRetainUserObject, graph, object, 1, 0);
   if (!code) claim->release = release;
-  api.cuUserObjectRelease(object, 1);
+  on_handle(context, api.cuUserObjectRelease, object, 1);
   return code;
 }
 
 constexpr rill_backend kTable{
     .size = sizeof(rill_backend),
     .name = "cuda",
-    .load = load,
+    .load = load_entry<load>,
     .describe = describe,
     .open = open,
     .explain = explain,
@@ -313,12 +332,14 @@ constexpr rill_backend kTable{
         [](void* context, void* stream, void* event) {
           return on_stream(context, stream, api.cuStreamWaitEvent, stream, event, 0);
         },
-    .event_query = [](void*, void* event,
-                      int* ready) { return answer(api.cuEventQuery(event), ready); },
+    .event_query =
+        [](void* context, void* event, int* ready) {
+          return answer(on_handle(context, api.cuEventQuery, event), ready);
+        },
     .elapsed =
-        [](void*, void* start, void* stop, int64_t* nanoseconds) {
+        [](void* context, void* start, void* stop, int64_t* nanoseconds) {
           float milliseconds = 0;
-          const int code = api.cuEventElapsedTime(&milliseconds, start, stop);
+          const int code = on_handle(context, api.cuEventElapsedTime, &milliseconds, start, stop);
           *nanoseconds = static_cast<int64_t>(milliseconds * 1e6);
           return code;
         },
@@ -349,7 +370,7 @@ constexpr rill_backend kTable{
     .owns_stream =
         [](void* context, void* stream, int* owns) {
           Handle owner = nullptr;
-          const int code = api.cuStreamGetCtx(stream, &owner);
+          const int code = on_handle(context, api.cuStreamGetCtx, stream, &owner);
           *owns = owner == of(context).handle;
           return code;
         },
@@ -359,10 +380,7 @@ constexpr rill_backend kTable{
         },
     .module_unload = [](void* context,
                         void* module) { return in_context(context, api.cuModuleUnload, module); },
-    .module_kernel =
-        [](void* context, void* module, const char* name, void** kernel) {
-          return in_context(context, api.cuModuleGetFunction, kernel, module, name);
-        },
+    .module_kernel = module_kernel,
     .kernel_argument = kernel_argument,
     .capture_begin =
         [](void* context, void* stream, rill_capture_mode mode) {
@@ -378,8 +396,10 @@ constexpr rill_backend kTable{
                       void** clone) { return in_context(context, api.cuGraphClone, clone, graph); },
     .graph_destroy = [](void* context,
                         void* graph) { return in_context(context, api.cuGraphDestroy, graph); },
-    .graph_nodes = [](void*, void* graph,
-                      size_t* count) { return api.cuGraphGetNodes(graph, nullptr, count); },
+    .graph_nodes =
+        [](void* context, void* graph, size_t* count) {
+          return on_handle(context, api.cuGraphGetNodes, graph, nullptr, count);
+        },
     .graph_instantiate =
         [](void* context, void* graph, void** executable) {
           return in_context(context, api.cuGraphInstantiateWithFlags, executable, graph, 0);

@@ -63,6 +63,7 @@ int load_driver(VendorLibrary& library, Driver& driver) {
   RILL_CUDA_REQUIRED(RILL_REQUIRE)
   RILL_CUDA_OPTIONAL(RILL_FIND)
   if (!library.ready()) return 0;
+  driver.handles_bring_context = version >= 13000;
 
   int devices = 0;
   if (const int code = driver.cuDeviceGetCount(&devices))

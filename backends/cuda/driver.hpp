@@ -26,61 +26,65 @@ struct Copy2D {
 };
 
 // X(our name, cuda.h's name, value)
-#define RILL_CUDA_CONSTANTS(X)                                             \
-  X(kInvalidValue, CUDA_ERROR_INVALID_VALUE, 1)                            \
-  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                             \
-  X(kDeinitialized, CUDA_ERROR_DEINITIALIZED, 4)                           \
-  X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                             \
-  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                  \
-  X(kInvalidImage, CUDA_ERROR_INVALID_IMAGE, 200)                          \
-  X(kNoBinaryForGpu, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                    \
-  X(kEccUncorrectable, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                  \
-  X(kPeerAccessUnsupported, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, 217)       \
-  X(kInvalidPtx, CUDA_ERROR_INVALID_PTX, 218)                              \
-  X(kNvlinkUncorrectable, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)            \
-  X(kUnsupportedPtx, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)              \
-  X(kContained, CUDA_ERROR_CONTAINED, 226)                                 \
-  X(kInvalidSource, CUDA_ERROR_INVALID_SOURCE, 300)                        \
-  X(kInvalidHandle, CUDA_ERROR_INVALID_HANDLE, 400)                        \
-  X(kIllegalState, CUDA_ERROR_ILLEGAL_STATE, 401)                          \
-  X(kNotFound, CUDA_ERROR_NOT_FOUND, 500)                                  \
-  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                  \
-  X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                      \
-  X(kLaunchOutOfResources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701)        \
-  X(kLaunchTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                        \
-  X(kPeerAlreadyEnabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)      \
-  X(kContextDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)               \
-  X(kAssert, CUDA_ERROR_ASSERT, 710)                                       \
-  X(kHardwareStack, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                  \
-  X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                          \
-  X(kTensorMemoryLeak, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                 \
-  X(kNotSupported, CUDA_ERROR_NOT_SUPPORTED, 801)                          \
-  X(kCaptureUnsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)       \
-  X(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)             \
-  X(kCaptureWrongThread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)      \
-  X(kUpdateFailure, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, 910)             \
-  X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)        \
-  X(kComputeMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)       \
-  X(kComputeMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)       \
-  X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                               \
-  X(kDisableTiming, CU_EVENT_DISABLE_TIMING, 2)                            \
-  X(kHostPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                            \
-  X(kMemoryHost, CU_MEMORYTYPE_HOST, 1)                                    \
-  X(kMemoryUnified, CU_MEMORYTYPE_UNIFIED, 4)                              \
-  X(kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)               \
-  X(kPointerIsManaged, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                 \
-  X(kPointerOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)               \
-  X(kPointerRangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)         \
-  X(kPointerRangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                \
-  X(kMaxDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
-  X(kCaptureGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                      \
-  X(kCaptureThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)           \
-  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                    \
-  X(kCaptureActive, CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                    \
-  X(kCaptureInvalidated, CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)          \
-  X(kSetDependencies, CU_STREAM_SET_CAPTURE_DEPENDENCIES, 1)               \
-  X(kNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1)               \
-  X(kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE, 1)                         \
+#define RILL_CUDA_CONSTANTS(X)                                              \
+  X(kInvalidValue, CUDA_ERROR_INVALID_VALUE, 1)                             \
+  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                              \
+  X(kDeinitialized, CUDA_ERROR_DEINITIALIZED, 4)                            \
+  X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                              \
+  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                   \
+  X(kInvalidImage, CUDA_ERROR_INVALID_IMAGE, 200)                           \
+  X(kNoBinaryForGpu, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                     \
+  X(kEccUncorrectable, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                   \
+  X(kPeerAccessUnsupported, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, 217)        \
+  X(kInvalidPtx, CUDA_ERROR_INVALID_PTX, 218)                               \
+  X(kNvlinkUncorrectable, CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)             \
+  X(kUnsupportedPtx, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)               \
+  X(kContained, CUDA_ERROR_CONTAINED, 226)                                  \
+  X(kInvalidSource, CUDA_ERROR_INVALID_SOURCE, 300)                         \
+  X(kInvalidHandle, CUDA_ERROR_INVALID_HANDLE, 400)                         \
+  X(kIllegalState, CUDA_ERROR_ILLEGAL_STATE, 401)                           \
+  X(kNotFound, CUDA_ERROR_NOT_FOUND, 500)                                   \
+  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                   \
+  X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                       \
+  X(kLaunchOutOfResources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701)         \
+  X(kLaunchTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                         \
+  X(kPeerAlreadyEnabled, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)       \
+  X(kContextDestroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                \
+  X(kAssert, CUDA_ERROR_ASSERT, 710)                                        \
+  X(kHardwareStack, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                   \
+  X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                           \
+  X(kTensorMemoryLeak, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)                  \
+  X(kNotSupported, CUDA_ERROR_NOT_SUPPORTED, 801)                           \
+  X(kMpsClientTerminated, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)            \
+  X(kCaptureUnsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)        \
+  X(kCaptureImplicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)              \
+  X(kCaptureWrongThread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)       \
+  X(kUpdateFailure, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, 910)              \
+  X(kExternalDevice, CUDA_ERROR_EXTERNAL_DEVICE, 911)                       \
+  X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)         \
+  X(kComputeMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)        \
+  X(kComputeMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)        \
+  X(kMostShared, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+  X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                \
+  X(kDisableTiming, CU_EVENT_DISABLE_TIMING, 2)                             \
+  X(kHostPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \
+  X(kMemoryHost, CU_MEMORYTYPE_HOST, 1)                                     \
+  X(kMemoryUnified, CU_MEMORYTYPE_UNIFIED, 4)                               \
+  X(kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                \
+  X(kPointerIsManaged, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                  \
+  X(kPointerOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                \
+  X(kPointerRangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)          \
+  X(kPointerRangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                 \
+  X(kStaticShared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                  \
+  X(kMaxDynamicShared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)  \
+  X(kCaptureGlobal, CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                       \
+  X(kCaptureThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)            \
+  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                     \
+  X(kCaptureActive, CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                     \
+  X(kCaptureInvalidated, CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)           \
+  X(kSetDependencies, CU_STREAM_SET_CAPTURE_DEPENDENCIES, 1)                \
+  X(kNoDestructorSync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1)                \
+  X(kUserObjectMove, CU_GRAPH_USER_OBJECT_MOVE, 1)                          \
   X(kLegacyStreamSymbols, CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1)
 
 // X(name, the version whose signature this is, parameters). The driver keeps every old signature
@@ -97,6 +101,7 @@ struct Copy2D {
   X(cuDeviceCanAccessPeer, 4000, (int*, int, int))                                                 \
   X(cuDevicePrimaryCtxRetain, 7000, (Handle*, int))                                                \
   X(cuDevicePrimaryCtxGetState, 7000, (int, unsigned*, int*))                                      \
+  X(cuCtxGetCurrent, 4000, (Handle*))                                                              \
   X(cuCtxPushCurrent, 4000, (Handle))                                                              \
   X(cuCtxPopCurrent, 4000, (Handle*))                                                              \
   X(cuCtxEnablePeerAccess, 4000, (Handle, unsigned))                                               \
@@ -125,6 +130,7 @@ struct Copy2D {
   X(cuLaunchKernel, 4000,                                                                          \
     (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, \
      void**))                                                                                      \
+  X(cuFuncGetAttribute, 2020, (int*, int, Handle))                                                 \
   X(cuFuncSetAttribute, 9000, (Handle, int, int))                                                  \
   X(cuModuleLoadData, 2000, (Handle*, const void*))                                                \
   X(cuModuleUnload, 2000, (Handle))                                                                \
@@ -162,6 +168,10 @@ struct Driver {
   RILL_CUDA_REQUIRED(RILL_DECLARE)
   RILL_CUDA_OPTIONAL(RILL_DECLARE)
 #undef RILL_DECLARE
+
+  /// Whether a call on a stream or an event works with any context current, or none. That is not
+  /// promised, so it is relied on only from the version on which it was seen.
+  bool handles_bring_context;
 };
 
 /// Loads and initialises the driver. Returns how many devices it has.

@@ -9,7 +9,9 @@
 #include "backends/hip/capture.hpp"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 #include <vector>
 
@@ -19,9 +21,26 @@
 namespace rill::backends::rocm {
 namespace {
 
+/// A stream. The per-thread handle is another one for each thread and device.
+struct Name {
+  Name() = default;
+  explicit Name(Handle stream) : handle(stream) {
+    if (stream != RILL_PER_THREAD_STREAM) return;
+    thread = std::this_thread::get_id();
+    api.hipGetDevice(&device);
+  }
+  auto operator<=>(const Name&) const = default;
+  /// Whether the handle means this stream to the calling thread.
+  bool usable() const { return *this == Name(handle); }
+
+  Handle handle = nullptr;
+  std::thread::id thread;
+  int device = 0;
+};
+
 /// Where a stream stands in its capture.
 struct Frontier {
-  Handle stream = nullptr;
+  Name stream;
   int status = 0;
   unsigned long long id = 0;
   Handle graph = nullptr;
@@ -31,8 +50,8 @@ struct Frontier {
 struct State {
   std::mutex mutex;
   std::unordered_map<Handle, Frontier> events;
-  std::unordered_map<Handle, Frontier> origins;  // of the forks that capture on their own
-  std::unordered_map<Handle, Handle> begun;      // the graph of each capture that rill began
+  std::map<Name, Frontier> origins;  // of the forks that capture on their own
+  std::map<Name, Handle> begun;      // the graph of each capture that rill began
 };
 
 State& state() { return base::immortal<State>(); }
@@ -40,7 +59,7 @@ State& state() { return base::immortal<State>(); }
 int read_frontier(Handle stream, Frontier& frontier) {
   const Handle* nodes = nullptr;
   size_t count = 0;
-  frontier.stream = stream;
+  frontier.stream = Name(stream);
   if (const int code = api.hipStreamGetCaptureInfo_v2(stream, &frontier.status, &frontier.id,
                                                       &frontier.graph, &nodes, &count))
     return code;
@@ -93,21 +112,22 @@ int hand_in_piece(Handle fork, Handle origin) {
 }
 
 /// The stream whose chain takes this stream's work.
-Handle chain_of(Handle stream) {
-  const auto fork = state().origins.find(stream);
-  return fork == state().origins.end() ? stream : fork->second.stream;
+Name chain_of(Handle stream) {
+  const auto fork = state().origins.find(Name(stream));
+  return fork == state().origins.end() ? Name(stream) : fork->second.stream;
 }
 
 int fork_from(const Frontier& source, Handle stream) {
+  if (!source.stream.usable()) return kCaptureWrongThread;
   if (api.forks_never_end) {
-    state().origins[stream] = source;
+    state().origins[Name(stream)] = source;
     const int code = api.hipStreamBeginCapture(stream, kCaptureRelaxed);
-    if (code) state().origins.erase(stream);
+    if (code) state().origins.erase(Name(stream));
     return code;
   }
   Handle event = nullptr;
   if (const int code = api.hipEventCreateWithFlags(&event, kDisableTiming)) return code;
-  int code = api.hipEventRecord(event, source.stream);
+  int code = api.hipEventRecord(event, source.stream.handle);
   if (!code) code = api.hipStreamWaitEvent(stream, event, 0);
   api.hipEventDestroy(event);
   return code ? code : set_frontier(stream, source.nodes);
@@ -131,10 +151,10 @@ int tie_up(const Frontier& frontier, bool& loose) {
   loose = std::any_of(leaves.begin(), leaves.end(), [&](Handle leaf) {
     return !std::binary_search(frontier.nodes.begin(), frontier.nodes.end(), leaf);
   });
-  if (const int code = set_frontier(frontier.stream, leaves)) return code;
+  if (const int code = set_frontier(frontier.stream.handle, leaves)) return code;
   // 5.2 counts a join with no work behind it as unjoined.
   return leaves.size() > 1 && api.forks_never_end
-             ? append(frontier.stream, api.hipGraphAddEmptyNode)
+             ? append(frontier.stream.handle, api.hipGraphAddEmptyNode)
              : 0;
 }
 
@@ -156,7 +176,7 @@ bool is_capturing(Handle stream) {
 
 int capture_begin(Handle stream, int mode) {
   const std::lock_guard lock(state().mutex);
-  Handle& graph = state().begun[stream];
+  Handle& graph = state().begun[Name(stream)];
   int status = 0;
   if (const int code = api.hipStreamBeginCapture(stream, mode)) return code;
   return api.hipStreamGetCaptureInfo_v2(stream, &status, nullptr, &graph, nullptr, nullptr);
@@ -164,11 +184,11 @@ int capture_begin(Handle stream, int mode) {
 
 int capture_end(Handle stream, Handle* graph) {
   const std::lock_guard lock(state().mutex);
-  const auto begun = state().begun.extract(stream);
+  const auto begun = state().begun.extract(Name(stream));
   bool dropped = false, loose = false;
   std::erase_if(state().origins, [&](const auto& fork) {
-    if (fork.second.stream != stream) return false;
-    dropped |= end_piece(fork.first);
+    if (fork.second.stream != Name(stream)) return false;
+    dropped |= end_piece(fork.first.handle);
     return true;
   });
 
@@ -188,8 +208,10 @@ int capture_end(Handle stream, Handle* graph) {
 int capture_info(Handle stream, rill_capture_status* status, uint64_t* id, Handle* graph) {
   Frontier frontier;
   const std::lock_guard lock(state().mutex);
-  const auto fork = state().origins.find(stream);
-  int code = read_frontier(chain_of(stream), frontier);
+  const auto fork = state().origins.find(Name(stream));
+  const Name chain = chain_of(stream);
+  if (!chain.usable()) return kCaptureWrongThread;
+  int code = read_frontier(chain.handle, frontier);
   // A capture that rill did not begin ends unseen, so its forks leave it only now.
   if (fork != state().origins.end() && (code || frontier.id != fork->second.id)) {
     end_piece(stream);
@@ -205,7 +227,7 @@ int capture_info(Handle stream, rill_capture_status* status, uint64_t* id, Handl
 
 int capture_record(Handle event, Handle stream) {
   const std::lock_guard lock(state().mutex);
-  Handle chain = chain_of(stream);
+  Handle chain = chain_of(stream).handle;
   if (const int code = chain == stream ? 0 : hand_in_piece(stream, chain)) return code;
   return read_active_frontier(chain, state().events[event]);
 }
@@ -218,12 +240,12 @@ int capture_wait(Handle stream, Handle event) {
   if (!is_capturing(stream)) return fork_from(source, stream);
 
   Frontier own;
-  if (const int code = read_active_frontier(chain_of(stream), own)) return code;
+  if (const int code = read_active_frontier(chain_of(stream).handle, own)) return code;
   if (api.forks_never_end && own.stream == source.stream) return 0;  // the chain has the order
   std::vector<Handle> added;
   std::set_difference(source.nodes.begin(), source.nodes.end(), own.nodes.begin(), own.nodes.end(),
                       std::back_inserter(added));
-  return api.hipStreamUpdateCaptureDependencies(own.stream, added.data(), added.size(),
+  return api.hipStreamUpdateCaptureDependencies(own.stream.handle, added.data(), added.size(),
                                                 kAddDependencies);
 }
 

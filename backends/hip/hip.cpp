@@ -1,15 +1,10 @@
 // The backend table over the HIP runtime.
 #include <algorithm>
-#include <map>
-#include <memory>
-#include <mutex>
-#include <shared_mutex>
 
 #include "backends/backend.hpp"
 #include "backends/hip/capture.hpp"
 #include "backends/hip/runtime.hpp"
-#include "backends/hip/topology.hpp"
-#include "base/immortal.hpp"
+#include "backends/hip/work.hpp"
 
 namespace rill::backends::rocm {
 namespace {
@@ -97,121 +92,6 @@ int describe_pointer(void*, const void* pointer, rill_pointer_info* info) {
   return 0;
 }
 
-// Not hipMemcpyPeerAsync, which runs at once instead of being captured.
-int copy(Handle stream, const rill_copy_region& region) {
-  if (region.rows > 1) {
-    const int code =
-        api.hipMemcpy2DAsync(region.to, region.to_pitch, region.from, region.from_pitch,
-                             region.row_bytes, region.rows, kCopyDefault, stream);
-    // 5.7 and 6.0 refuse a valid rectangle far into its allocation. That one goes row by row.
-    if (code != kInvalidValue) return code;
-    forget_error();
-  }
-  for (size_t row = 0; row < region.rows; ++row)
-    if (const int code =
-            api.hipMemcpyAsync(static_cast<char*>(region.to) + row * region.to_pitch,
-                               static_cast<const char*>(region.from) + row * region.from_pitch,
-                               region.row_bytes, kCopyDefault, stream))
-      return code;
-  return 0;
-}
-
-int fill(void* context, void* stream, void* to, uint32_t value, size_t width, size_t count) {
-  return on_device(context, [&] {
-    switch (width) {
-      case 1: return api.hipMemsetD8Async(to, value, count, stream);
-      case 2: return api.hipMemsetD16Async(to, value, count, stream);
-      default: return api.hipMemsetD32Async(to, static_cast<int>(value), count, stream);
-    }
-  });
-}
-
-int call(Handle stream, HostNode call) {
-  if (api.hipLaunchHostFunc) return api.hipLaunchHostFunc(stream, call.function, call.user);
-  // A stream callback would run at once instead of being captured.
-  if (is_capturing(stream)) return capture_host_function(stream, call);
-  const StreamCallback run = [](Handle, int, void* pointer) {
-    const std::unique_ptr<HostNode> owned(static_cast<HostNode*>(pointer));
-    owned->function(owned->user);
-  };
-  auto* owned = new HostNode(call);
-  const int code = api.hipStreamAddCallback(stream, run, owned, 0);
-  if (code) delete owned;
-  return code;
-}
-
-/// Where the per-thread handle cannot be launched on, a stream of the thread's own takes the
-/// launch, between two waits that keep it in that stream's order.
-template <class Launch>
-int with_explicit_stream(Handle stream, Launch launch) {
-  if (stream != RILL_PER_THREAD_STREAM || !api.per_thread_crashes) return launch(stream);
-  struct StandIn {
-    Handle stream = nullptr, event = nullptr;
-    ~StandIn() {
-      if (event) api.hipEventDestroy(event);
-      if (stream) api.hipStreamDestroy(stream);
-    }
-    int order(Handle first, Handle second) const {
-      const int code = api.hipEventRecord(event, first);
-      return code ? code : api.hipStreamWaitEvent(second, event, 0);
-    }
-  };
-  thread_local std::map<int, StandIn> by_device;
-  int device = 0;
-  int code = api.hipGetDevice(&device);
-  StandIn& own = by_device[device];
-  if (!code && !own.stream) code = api.hipStreamCreateWithPriority(&own.stream, kNonBlocking, 0);
-  if (!code && !own.event) code = api.hipEventCreateWithFlags(&own.event, kDisableTiming);
-  if (!code) code = own.order(stream, own.stream);
-  if (!code) code = launch(own.stream);
-  return code ? code : own.order(own.stream, stream);
-}
-
-struct ArgumentLock : std::shared_mutex {};
-
-/// A kernel's arguments pass through one buffer that all its launches share. Adding a node,
-/// instantiating and launching a graph write to it unlocked, so that a launch on another thread can
-/// run with the graph's arguments, or the reverse (fixed by ROCm/clr de95625f0).
-template <class Call>
-int with_arguments(bool of_graph, Call call) {
-  if (!api.graphs_mix_arguments) return call();
-  auto& mutex = base::immortal<ArgumentLock>();
-  std::unique_lock alone(mutex, std::defer_lock);
-  std::shared_lock together(mutex, std::defer_lock);
-  of_graph ? alone.lock() : together.lock();
-  return call();
-}
-
-int launch(Handle stream, Handle kernel, const rill_launch_shape* shape, void** arguments) {
-  const uint32_t *grid = shape->grid, *block = shape->block;
-  const bool by_hand =
-      api.launches_escape_capture || (api.per_thread_crashes && stream == RILL_PER_THREAD_STREAM);
-  if (by_hand && is_capturing(stream)) {
-    void* none = nullptr;  // a node must have an argument list
-    return capture_kernel(stream, {.block = {block[0], block[1], block[2]},
-                                   .function = kernel,
-                                   .grid = {grid[0], grid[1], grid[2]},
-                                   .arguments = arguments ? arguments : &none,
-                                   .shared_bytes = shape->shared_bytes});
-  }
-  return with_explicit_stream(stream, [&](Handle target) {
-    return api.hipModuleLaunchKernel(kernel, grid[0], grid[1], grid[2], block[0], block[1],
-                                     block[2], shape->shared_bytes, target, arguments, nullptr);
-  });
-}
-
-int instantiate(Handle graph, Handle* executable) {
-  const auto make = [executable](Handle source) {
-    return api.hipGraphInstantiate(executable, source, nullptr, nullptr, 0);
-  };
-  return api.branches_race ? with_chain(graph, make) : make(graph);
-}
-
-int launch_graph(Handle executable, Handle stream) {
-  return with_explicit_stream(
-      stream, [executable](Handle target) { return api.hipGraphLaunch(executable, target); });
-}
-
 // The runtime would take another vendor's image for a code object.
 int module_load(void* context, const void* image, size_t bytes, void** module) {
   const std::string_view head(static_cast<const char*>(image), bytes);
@@ -260,7 +140,7 @@ int graph_retain(void*, void* graph, rill_callback release, void* user) {
 constexpr rill_backend kTable{
     .size = sizeof(rill_backend),
     .name = "hip",
-    .load = [](void*, rill_driver_info* info) { load_runtime(*info); },
+    .load = load_entry<load_runtime>,
     .describe = describe,
     .open =
         [](void*, int ordinal, void** context) {
@@ -327,7 +207,8 @@ constexpr rill_backend kTable{
         [](void* context, void* stream, const rill_copy_region* region) {
           return on_device(context, copy, stream, *region);
         },
-    .fill = fill,
+    .fill = [](void* context, void* stream, void* to, uint32_t value, size_t width,
+               size_t count) { return on_device(context, fill, stream, to, value, width, count); },
     .call =
         [](void* context, void* stream, rill_callback function, void* user) {
           return on_device(context, call, stream, HostNode{function, user});
@@ -335,11 +216,7 @@ constexpr rill_backend kTable{
     .launch =
         [](void* context, void* stream, void* kernel, const rill_launch_shape* shape,
            void* const* arguments, const size_t*, size_t) {
-          return on_device(context, [&] {
-            return with_arguments(api.graphs_mix_arguments && is_capturing(stream), [&] {
-              return launch(stream, kernel, shape, const_cast<void**>(arguments));
-            });
-          });
+          return on_device(context, launch, stream, kernel, shape, const_cast<void**>(arguments));
         },
     .enter =
         [](void* context, void** previous) {
@@ -388,13 +265,11 @@ constexpr rill_backend kTable{
                       size_t* count) { return api.hipGraphGetNodes(graph, nullptr, count); },
     .graph_instantiate =
         [](void* context, void* graph, void** executable) {
-          return with_arguments(true,
-                                [&] { return on_device(context, instantiate, graph, executable); });
+          return on_device(context, instantiate, graph, executable);
         },
     .executable_launch =
         [](void* context, void* executable, void* stream) {
-          return with_arguments(
-              true, [&] { return on_device(context, launch_graph, executable, stream); });
+          return on_device(context, launch_graph, executable, stream);
         },
     .executable_destroy =
         [](void* context, void* executable) {

@@ -31,12 +31,12 @@ constexpr auto entry = [](auto... arguments) -> int {
   }
 };
 
-void load(void*, rill_driver_info* info) {
-  info->devices = base::number_setting("RILL_HOST_DEVICES", 1, 1, kMostDevices);
+void load(rill_driver_info& info) {
+  info.devices = base::number_setting("RILL_HOST_DEVICES", 1, 1, kMostDevices);
   set_pool_size(
       base::number_setting("RILL_HOST_THREADS", std::max(8U, base::usable_cpus()), 8, 4096));
-  info->version = rill_version();
-  info->capabilities = RILL_CAPABILITY_HOST_KERNELS | RILL_CAPABILITY_GRAPH_OWNERSHIP;
+  info.version = rill_version();
+  info.capabilities = RILL_CAPABILITY_HOST_KERNELS | RILL_CAPABILITY_GRAPH_OWNERSHIP;
 }
 
 int describe(void*, int ordinal, rill_device_info* info) {
@@ -247,7 +247,7 @@ int destroy(void*, void* object) {
 constexpr rill_backend kTable{
     .size = sizeof(rill_backend),
     .name = "host",
-    .load = load,
+    .load = load_entry<load>,
     .describe = describe,
     .open = entry<open>,
     .explain = explain,

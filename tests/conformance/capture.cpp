@@ -1,3 +1,6 @@
+#include <latch>
+#include <thread>
+
 #include "support/catch.hpp"
 #include "support/raw.hpp"
 
@@ -168,6 +171,80 @@ TEST_CASE("null-stream work through rill cannot miss a raw capture") {
   device().null_stream().synchronize(kPatience);
   CHECK(cell.get() == 3);
   device().release_capture(RILL_ALL_CAPTURES);
+}
+
+TEST_CASE("raw null-stream work fails in a capture, if that is on a vendor-ordered stream") {
+  const Raw raw;
+  const Cell cell;
+  const auto raw_null_work_fails = [&](rill::Ordering ordering) {
+    const rill::Stream stream{device(), ordering};
+    const rill::Capture capture(stream, rill::CaptureMode::global);
+    append(stream, cell, 1);
+    return raw.attempt<&rill_backend::fill>(nullptr, cell.address(), 7, 4, 1) != 0;
+  };
+  const ReportedErrors quiet;
+  CHECK(!raw_null_work_fails(rill::Ordering::none));  // the control: it misses the capture
+  raw.synchronize(nullptr);
+  CHECK(cell.get() == 7);
+  CHECK(raw_null_work_fails(rill::Ordering::vendor) == !on("hip"));  // HIP does not check
+  raw.synchronize(nullptr);
+}
+
+TEST_CASE("a relaxed scope lets raw calls allocate in a capture") {
+  const Raw raw;
+  const rill::Stream stream{device()};
+  const Cell cell;
+  void* memory = nullptr;
+  const auto allocate = [&] {
+    return raw.attempt<&rill_backend::allocate>(RILL_MEMORY_DEVICE, 256, &memory) == 0;
+  };
+  stream
+      .capture([&] {
+        const rill::RelaxedScope relaxed = device().relax_capture();
+        REQUIRE(allocate());
+        append(stream, cell, 1);
+      })
+      .launch(stream);
+  stream.synchronize(kPatience);
+  CHECK(cell.get() == 1);
+  raw.call<&rill_backend::deallocate>(RILL_MEMORY_DEVICE, memory);
+
+  const ReportedErrors quiet;
+  const rill::Capture capture(stream);
+  static_cast<void>(device().relax_capture());
+  CHECK(!allocate());  // the control, and the mode is back
+}
+
+TEST_CASE("two threads capture and fork at once, each on its own per-thread stream") {
+  std::latch forked(2), first_has_ended(1);
+  const auto run = [&](bool first, const Cell& cell) {
+    const rill::StreamRef own = device().per_thread_stream();
+    const rill::Stream fork{device()};
+    const rill::Graph graph = own.capture([&] {
+      append(own, cell, 1);
+      fork.wait(own);
+      append(fork, cell, 2);
+      forked.arrive_and_wait();
+      if (!first) first_has_ended.wait();
+      own.wait(fork);
+      append(own, cell, 3);
+    });
+    graph.launch(fork);
+    fork.synchronize(kPatience);
+  };
+  const Cell a, b;
+  rill_status first = RILL_OK, second = RILL_OK;
+  {
+    const std::jthread one([&] {
+      first = status_of([&] { run(true, a); });
+      first_has_ended.count_down();
+    });
+    const std::jthread other([&] { second = status_of([&] { run(false, b); }); });
+  }
+  CHECK(first == RILL_OK);
+  CHECK(second == RILL_OK);
+  CHECK(a.get() == 123);
+  CHECK(b.get() == 123);
 }
 
 TEST_CASE("a raw global capture survives another thread's polls, waits, allocations and drops") {

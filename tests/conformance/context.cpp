@@ -109,6 +109,27 @@ TEST_CASE("option structs of an older or a newer release work") {
         RILL_ERROR_INVALID_ARGUMENT);
 }
 
+TEST_CASE("a launch shape can grow too") {
+  const rill::Stream stream{device()};
+  const Cell cell;
+  struct Newer {
+    rill_launch_shape known;
+    uint32_t unknown;
+  } shape{{sizeof(Newer), {1, 1, 1}, {1, 1, 1}, 0}, 0};
+  int *address = cell.address(), one = 1;
+  void* const arguments[] = {&address, &one, &one, &one};
+  const size_t bytes[] = {sizeof address, sizeof one, sizeof one, sizeof one};
+  const auto launch = [&] {
+    return rill_stream_launch(stream.handle(), kernels(device()).affine.handle(), &shape.known,
+                              arguments, bytes, 4);
+  };
+  CHECK(launch() == RILL_OK);
+  shape.unknown = 1;
+  CHECK(launch() == RILL_ERROR_UNSUPPORTED);
+  stream.synchronize(kPatience);
+  CHECK(cell.get() == 1);
+}
+
 TEST_CASE("two devices: waits and copies cross, records and launches do not") {
   const auto other = second_device();
   SKIP_IF(!other, "there is one device");

@@ -147,6 +147,22 @@ TEST_CASE("size 0 is valid, and an impossible size is a quick error") {
   CHECK(!stream.ready());
 }
 
+TEST_CASE("memory that only the cache holds is given up for a request that needs it") {
+  SKIP_IF(on("host") || under_compute_sanitizer(), "this would fill the machine's own memory");
+  device().trim(kPatience);
+  const size_t most = device().available_memory() / 5 * 3;
+  const rill::Stream stream{device()};
+  static_cast<void>(stream.scratch(most));
+  void* memory = nullptr;
+  CHECK(Raw().attempt<&rill_backend::allocate>(RILL_MEMORY_DEVICE, most, &memory) != 0);  // control
+  {
+    const rill::Buffer<char> buffer{device(), most};
+    CHECK_FAILS(OUT_OF_MEMORY, stream.scratch(most));
+  }
+  CHECK(stream.scratch(most).data());
+  device().trim(kPatience);
+}
+
 TEST_CASE("a dropped buffer is reused, but only behind its last use") {
   device().trim(kPatience);
   const rill::Stream stream{device()};

@@ -149,6 +149,10 @@ TEST_CASE("scratch held after its capture gives no address, and outlives its gra
   check_all_returns();
 }
 
+TEST_CASE("the id of a stream that is not capturing releases nothing") {
+  CHECK_FAILS(INVALID_ARGUMENT, device().release_capture(rill::Stream(device()).capture_id()));
+}
+
 TEST_CASE("memory is flat over 10,000 captures") {
   const std::string before = live_objects();
   {
@@ -196,7 +200,12 @@ struct Toy {
   static constexpr size_t kWorkspaceBytes = 64;
   static inline int alive = 0;
 
-  static Handle create() { return ++alive, new State; }
+  static Handle create() {
+    // Like a real one it allocates, which a capture would not survive.
+    Raw().call<&rill_backend::deallocate>(
+        RILL_MEMORY_DEVICE, Raw().make<&rill_backend::allocate>(RILL_MEMORY_DEVICE, 256));
+    return ++alive, new State;
+  }
   static void destroy(Handle handle) noexcept { --alive, delete handle; }
   static void bind(Handle handle, void* stream, void* workspace, size_t) {
     *handle = {stream, static_cast<int*>(workspace)};

@@ -71,6 +71,27 @@ TEST_CASE("a hook may wait in rill, is not re-entered, and is not called once de
   CHECK(deepest == 0);
 }
 
+TEST_CASE("a hook that throws ends every wait with its text, until it is destroyed") {
+  const auto background = GENERATE(rill::Background::off, rill::Background::on);
+  const ReportedErrors quiet;
+  const rill::Stream stream{device()};
+  const Gate gate;
+  std::atomic<int> calls = 0;
+  gate.hold(stream);
+  rill::ProgressHook hook(
+      device(), [&] { ++calls, throw std::runtime_error("a peer is lost: 100%s"); }, background);
+  if (background == rill::Background::on) REQUIRE(eventually([&] { return calls > 0; }));
+  for (int wait = 0; wait < 2; ++wait) {
+    const rill::Error error = error_of([&] { stream.synchronize(kPatience); });
+    CHECK(error.status() == RILL_ERROR_CALLBACK);
+    CHECK(contains(error.what(), "a peer is lost: 100%s"));
+  }
+  CHECK(calls == 1);
+  hook = {};
+  gate.open();
+  stream.synchronize(kPatience);
+}
+
 TEST_CASE("a background hook is served while a raw call blocks") {
   const Raw raw;
   const rill::Stream stream{device()};

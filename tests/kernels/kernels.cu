@@ -29,3 +29,12 @@ extern "C" __global__ void measure(int* sizes) {
 }
 
 extern "C" __global__ void fault() { __trap(); }
+
+/// Has 32 KiB of shared memory of its own, and passes `value` through the last int of both kinds.
+extern "C" __global__ void through_shared(int* value, int dynamic_ints) {
+  __shared__ volatile int fixed[8192];
+  extern __shared__ volatile int dynamic[];
+  dynamic[dynamic_ints - 1] = *value + 1;
+  fixed[8191 - threadIdx.x] = dynamic[dynamic_ints - 1];
+  *value = fixed[8191];
+}

@@ -50,6 +50,17 @@ TEST_CASE("a number setting takes spaces, and a bad one is named") {
   }
 }
 
+TEST_CASE("child: a built-in load", "[.]") {
+  rill_driver_info info{.size = sizeof info};
+  REQUIRE_NOTHROW(table_of("host").load(nullptr, &info));
+  CHECK(info.state == RILL_BACKEND_BROKEN);
+  CHECK(contains(info.reason, "RILL_HOST_DEVICES is 'two'"));
+}
+
+TEST_CASE("a bad setting throws nothing through a backend that wraps a built-in one") {
+  CHECK_CHILD("child: a built-in load", {"RILL_HOST_DEVICES=two"});
+}
+
 TEST_CASE("rill-bench prints its rows as a table or as JSON, and names a bad option") {
   SKIP_IF(!std::filesystem::exists(beside_program("rill-bench")), "rill-bench is not built");
   const Outcome table =
