@@ -1,6 +1,7 @@
 // What it costs to learn that work has finished, and how late the news comes.
 #include <atomic>
 #include <cmath>
+#include <ctime>
 #include <deque>
 
 #include "bench/target.hpp"
@@ -267,6 +268,39 @@ void add_notice(const Target& target) {
   register_group(std::move(group));
 }
 
+/// The processor time that the calling thread spends in `wait`.
+template <class Wait>
+double cpu_ns_in(Wait wait) {
+  const auto cpu_ns = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) * 1e9 + static_cast<double>(time.tv_nsec);
+  };
+  const double start = cpu_ns();
+  wait();
+  return cpu_ns() - start;
+}
+
+void add_wait_cpu(const Target& target) {
+  constexpr uint64_t kNanoseconds = 500'000'000;
+  Group group{"wait_cpu", "kernel_ms:500", "raw", 1};
+  const auto side = [&target](auto wait) {
+    return [&target, wait]() -> Sampler {
+      return [&target, wait, streams = std::make_shared<Streams>(target.context, 1),
+              end = std::make_shared<rill::Buffer<uint64_t>>(target.context, 1)] {
+        target.task(streams->front(), kNanoseconds, end->data());
+        return cpu_ns_in([&] { wait(streams->front()); });
+      };
+    };
+  };
+  if (target.vendor)
+    group.add("raw", side([&target](rill::StreamRef stream) {
+                check(target.vendor->stream_synchronize(stream.lend().native()));
+              }));
+  group.add("rill", side([](rill::StreamRef stream) { stream.synchronize(); }));
+  register_group(std::move(group));
+}
+
 }  // namespace
 
 void add_completion_rows(const Target& target) {
@@ -274,6 +308,7 @@ void add_completion_rows(const Target& target) {
   add_poll_blocked(target);
   for (const TaskShape shape : {TaskShape{1, 0}, {16, 20}, {256, 200}}) add_tasks(target, shape);
   add_notice(target);
+  add_wait_cpu(target);
 }
 
 }  // namespace bench
