@@ -108,13 +108,18 @@ int64_t elapsed(Event& start, Event& stop) {
       context.fail(RILL_ERROR_INVALID_ARGUMENT, "an event is untimed; create both with timing on");
     if (!event->stream && event->load() != Event::State::shared)
       context.fail(RILL_ERROR_INVALID_STATE, "an event was never recorded");
-    if (!ready(*event))
-      context.fail(RILL_ERROR_INVALID_STATE, "an event has not finished; synchronize it first");
+    check_not_captured(*event);
   }
   context.check_alive();
   int64_t nanoseconds = 0;
   const Relaxed relaxed(context);
-  context.call<&rill_backend::elapsed>(start.native, stop.native, &nanoseconds);
+  // The driver says whether they have finished: `ready` may ask a twin, and that can lag.
+  try {
+    context.call<&rill_backend::elapsed>(start.native, stop.native, &nanoseconds);
+  } catch (const Failure& failure) {
+    if (failure.status != RILL_ERROR_INVALID_STATE) throw;
+    context.fail(failure.status, "an event has not finished; synchronize it first");
+  }
   return nanoseconds;
 }
 

@@ -39,13 +39,16 @@ EventPtr EventPool::create(bool timed) {
   return EventPtr(event.release());
 }
 
+void* EventPool::probe() {
+  const std::lock_guard lock(probe_mutex_);
+  if (!probe_) probe_ = create_native(false);
+  return probe_;
+}
+
 void EventPool::check_device(const Relaxed&) {
   context_.check_alive();
-  std::unique_lock lock(probe_mutex_);
-  if (!probe_) probe_ = create_native(false);
-  lock.unlock();
   int ignored = 0;
-  context_.call<&rill_backend::event_query>(probe_, &ignored);
+  context_.call<&rill_backend::event_query>(probe(), &ignored);
 }
 
 EventPtr EventPool::wrap(void* native, bool timed) {
@@ -77,6 +80,7 @@ bool EventPool::collect(Collection&) noexcept {
 }
 
 void EventPool::reserve(size_t count) {
+  probe();
   std::vector<EventPtr> taken;
   while (taken.size() < count) {
     Event& event = *taken.emplace_back(take(false));

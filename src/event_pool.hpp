@@ -25,6 +25,8 @@ class EventPool final : Deferred {
   void* create_native(bool timed);
 
  private:
+  /// An event that is never recorded, for `check_device`.
+  void* probe();
   EventPtr create(bool timed);
   void destroy(Event* list) noexcept;
   bool collect(Collection&) noexcept override;

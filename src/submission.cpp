@@ -1,19 +1,18 @@
 #include "src/submission.hpp"
 
-#include <algorithm>
-#include <vector>
-
 #include "src/capture.hpp"
 #include "src/trace.hpp"
 
 namespace rill::core {
 namespace {
 
-/// The calling thread's loans, innermost last.
-std::vector<std::unique_ptr<Submission>>& loans() {
-  thread_local std::vector<std::unique_ptr<Submission>> list;
-  return list;
-}
+struct Loan : Submission {
+  explicit Loan(Stream& stream) : Submission(stream, kLoan, "loan") {}
+  base::Link<Loan> link;
+};
+
+/// Innermost first. It has no destructor, so other thread-locals can lend in theirs.
+thread_local base::List<Loan, &Loan::link> loans;
 
 void count_loan(Stream& stream, int change) {
   const std::lock_guard lock(stream.lock);
@@ -85,22 +84,21 @@ void* share(Stream& handle) {
 }
 
 void* begin_loan(Stream& handle) {
-  loans().reserve(loans().size() + 1);
-  const Submission& loan =
-      *loans().emplace_back(std::make_unique<Submission>(handle, Submission::kLoan, "loan"));
+  Loan& loan = *new Loan(handle);
+  loans.push_front(loan);
   count_loan(loan.stream, +1);
   return loan.native;
 }
 
 void end_loan(Stream& handle) {
   Stream& stream = resolve(handle);
-  const auto found = std::find_if(loans().rbegin(), loans().rend(),
-                                  [&](const auto& loan) { return &loan->stream == &stream; });
-  if (found == loans().rend())
+  Loan* found = loans.front();
+  while (found && &found->stream != &stream) found = found->link.next;
+  if (!found)
     stream.context.fail(RILL_ERROR_INVALID_STATE, "this thread has no loan of stream '%s'",
                         stream.name.c_str());
-  const std::unique_ptr<Submission> loan = std::move(*found);
-  loans().erase(std::next(found).base());
+  loans.erase(*found);
+  const std::unique_ptr<Loan> loan(found);
   // Against the rules, the borrower may have left it capturing. Then it is shared after all.
   or_report("end loan", [&] {
     if (!loan->capture && !stream.has(Stream::kNull) && (loan->capture = current_capture(stream))) {

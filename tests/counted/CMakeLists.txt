@@ -1,4 +1,6 @@
-rill_test_program(counted calls.cpp heap.cpp)
+rill_test_program(counted calls.cpp heap.cpp quirks.cpp)
 target_link_libraries(counted PRIVATE counted_heap)
 add_test(NAME counted COMMAND counted)
 set_tests_properties(counted PROPERTIES LABELS host ENVIRONMENT RILL_DEVICE=host)
+# In a process of its own, so that each of its calls is the first of its kind.
+rill_test_on_each_device(first_use counted [first-use])

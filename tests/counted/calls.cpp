@@ -100,30 +100,37 @@ TEST_CASE("an event that a capture has recorded is not reused until the capture 
   });
 }
 
-TEST_CASE("after a reservation the hot paths create nothing") {
+TEST_CASE("after a reservation the hot paths create nothing, and wait for no kernel",
+          "[first-use]") {
   const rill::Context context = counting::device();
   context.trim(kPatience);
-  const rill::Stream stream{context};
+  const rill::Stream stream{context}, held{context};
   const rill::Buffer<int> buffer{context, 1 << 20};
   const rill::CompletionQueue queue;
+  const Gate gate(context);
   std::vector<int> values(buffer.size());
   std::vector<rill::Event> events;
   context.reserve({.events = 100,
                    .scratch_bytes = 8 << 20,
                    .pinned_scratch_bytes = 1 << 20,
                    .staging_bytes = 16 << 20});
+  gate.hold(held);
   const Calls calls = calls_during([&] {
     for (int i = 0; i < 20; ++i) {
       events.push_back(stream.record());
       stream.fill(stream.scratch(1 << 20).span<int>(), 1);
       stream.fill(stream.pinned_scratch(1 << 10).span<int>(), 1);
+      affine(stream, buffer.data(), 1, 1);
       stream.copy(rill::unowned(values), buffer);
       queue.after(stream, nothing);
     }
     queue.synchronize(kPatience);
   });
-  for (const char* creation : {"allocate", "event_create", "stream_create"})
+  for (const char* creation : {"allocate", "event_create", "stream_create"}) {
+    CAPTURE(creation);
     CHECK(calls.count(creation) == 0);
+  }
+  CHECK(!held.ready());
 }
 
 TEST_CASE("destructors, records, launches and polls never free") {

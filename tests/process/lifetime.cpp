@@ -39,6 +39,31 @@ struct Everything {
 
 Everything global;  // constructed before any driver, so destroyed after it
 
+/// Uses rill as its thread ends, after rill's own thread-locals have gone.
+struct LateUser {
+  ~LateUser() {
+    const rill::Loan outer = stream.lend(), inner = stream.lend();
+    stream.synchronize(kPatience);
+  }
+  rill::Stream stream{device()};
+};
+
+/// The software HSA layer cannot fault. So on HIP it is the queries that start to give the code.
+std::atomic<bool> hip_has_faulted = false;
+rill::Context device_that_can_fault() {
+  if (!on("hip")) return device();
+  constexpr int kLaunchFailure = 719;
+  static const rill_backend hip = table_of("hip");
+  rill_backend table = hip;
+  table.name = "faulting";
+  table.event_query = [](void* context, void* event, int* ready) {
+    const int code = hip.event_query(context, event, ready);
+    return hip_has_faulted ? kLaunchFailure : code;
+  };
+  rill::detail::check(rill_backend_register(&table));
+  return rill::Context::open("faulting");
+}
+
 /// Runs `body` in a forked child, which then exits normally with the body's result.
 int exit_status_of_fork(const std::function<int()>& body) {
   std::fflush(nullptr);
@@ -58,8 +83,10 @@ TEST_CASE("child: objects at exit", "[.]") {
   function_static.fill();
   main_threads.fill();
   on_fresh_thread([] {
+    thread_local const LateUser late;
     thread_local Everything other_threads;
     other_threads.fill();
+    late.stream.lend().native();
   });
   CHECK(download(global.stream, global.buffer) == ramp(1000));
 }
@@ -97,17 +124,18 @@ TEST_CASE("a fork before use works, and one after it gets a named error") {
 
 TEST_CASE("child: fault", "[.]") {
   ReportedErrors quiet;
-  const rill::Stream stream{device()}, waiter{device()};
-  const rill::Buffer<int> buffer{device(), 1};
+  const rill::Context context = device_that_can_fault();
+  const rill::Stream stream{context}, waiter{context};
+  const rill::Buffer<int> buffer{context, 1};
   const rill::CompletionQueue queue;
-  const Gate gate;
+  const Gate gate(context);
   const auto target = std::make_shared<std::vector<int>>(1);
   std::vector<rill_status> heard;
   const rill::Event finished = stream.record();
   finished.synchronize(kPatience);
 
   gate.hold(stream);
-  stream.launch(kernels(device()).fault, {1, 1});
+  stream.launch(kernels(context).fault, {1, 1});
   stream.copy(target, buffer);
   const rill::Event event = stream.record();
   waiter.wait(event);
@@ -116,6 +144,7 @@ TEST_CASE("child: fault", "[.]") {
     queue.after(source, [&](const rill::Status& status) {
       heard.push_back(status.ok() ? RILL_OK : status.error()->status());
     });
+  hip_has_faulted = true;
   gate.open();
 
   queue.synchronize(kPatience);
@@ -124,21 +153,17 @@ TEST_CASE("child: fault", "[.]") {
   const rill::Error error = error_of([&] { event.synchronize(kPatience); });
   CHECK(error.status() == RILL_ERROR_DEVICE_FAULT);
   CHECK(error.vendor_code() != 0);
-  CHECK(std::string(error.device()) == device().info().id);
+  CHECK(std::string(error.device()) == context.info().id);
   CHECK_FAILS(DEVICE_FAULT, waiter.synchronize(kPatience));
   CHECK_FAILS(DEVICE_FAULT, waiter.ready());
-  CHECK_FAILS(DEVICE_FAULT, device().synchronize(kPatience));
+  CHECK_FAILS(DEVICE_FAULT, context.synchronize(kPatience));
   CHECK_FAILS(DEVICE_FAULT, download(waiter, buffer));
   CHECK_FAILS(DEVICE_FAULT, waiter.scratch(1));
   CHECK(finished.ready());
-  device().statistics();
-  CHECK(target.use_count() == 1);
+  CHECK(eventually([&] { return context.statistics(), target.use_count() == 1; }));
 }
 
-TEST_CASE("a device fault reaches every waiter and continuation") {
-  SKIP_IF(on("hip"), "the software HSA layer cannot fault");
-  CHECK_CHILD("child: fault");
-}
+TEST_CASE("a device fault reaches every waiter and continuation") { CHECK_CHILD("child: fault"); }
 
 TEST_CASE("two plugins that are loaded privately share one rill") {
   const auto call = [](const char* file, rill_stream* stream) {
