@@ -12,6 +12,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -29,7 +30,10 @@ struct Name {
     thread = std::this_thread::get_id();
     api.hipGetDevice(&device);
   }
-  auto operator<=>(const Name&) const = default;
+  bool operator==(const Name&) const = default;
+  bool operator<(const Name& other) const {
+    return std::tie(handle, thread, device) < std::tie(other.handle, other.thread, other.device);
+  }
   /// Whether the handle means this stream to the calling thread.
   bool usable() const { return *this == Name(handle); }
 
