@@ -25,13 +25,13 @@ def cut_new_fields(baseline: Element, current: Element) -> None:
         if old is None:
             continue
         added = struct.findall("data-member")[len(old.findall("data-member")) :]
+        old_size = old.attrib["size-in-bits"]
         # An older program's size covers its padding, which may hold anything.
-        if added and int(added[0].attrib["layout-offset-in-bits"]) < int(old.attrib["size-in-bits"]):
+        if not added or int(added[0].attrib["layout-offset-in-bits"]) < int(old_size):
             continue
         for field in added:
             struct.remove(field)
-        if added:
-            struct.set("size-in-bits", old.attrib["size-in-bits"])
+        struct.set("size-in-bits", old_size)
 
 
 def main(baseline: str, current: str) -> int:

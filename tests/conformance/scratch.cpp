@@ -65,6 +65,7 @@ TEST_CASE("a released block does not wait for the stream's later work") {
 }
 
 TEST_CASE("a new stream at a destroyed one's address does not get its busy block") {
+  device().trim(kPatience);  // under compute-sanitizer, destroying a stream can wait for the gate
   const Raw raw;
   void* native = raw.stream();
   const Gate gate;
