@@ -50,6 +50,7 @@ Block& Arena::cut(Block& block, size_t size, std::unique_ptr<Block>& spare) {
 
 Block* Arena::carve(size_t size) {
   const std::lock_guard lock(mutex_);
+  context.check_alive();  // a dead context's blocks come back whether their work finished or not
   for (BlockList* list = &bin(size); list != std::end(bins_); ++list) {
     Block* best = nullptr;
     int fits = 0;  // a long list of fits is not worth reading to its end

@@ -163,7 +163,7 @@ void CompletionQueue::after(Event& event, rill_continuation function, void* user
 
 bool CompletionQueue::Lane::is_due() const {
   return !stream || first.load(std::memory_order_acquire) <= stream->timeline.completed() ||
-         stream->context.dead();
+         stream->context.at_rest();
 }
 
 // A caller that submits between polls is busy, and one question can then answer for many tasks.

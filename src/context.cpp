@@ -2,6 +2,7 @@
 
 #include <cstdarg>
 #include <cstdio>
+#include <thread>
 
 #include "src/arena.hpp"
 #include "src/buffer.hpp"
@@ -40,6 +41,10 @@ void Context::raise(int code) {
   } catch (const Failure& failure) {
     const std::lock_guard lock(fatal_mutex_);
     if (is_fatal(failure.status) && !dead()) {
+      host_functions.close();
+      // Whoever hears of the error may free a copy's memory. A copy stops within one piece.
+      host_copies.close();
+      while (!host_copies.drained()) std::this_thread::yield();
       fatal_ = failure;
       dead_.store(true, std::memory_order_release);
     }

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/turnstile.hpp"
 #include "src/deferred.hpp"
 #include "src/error.hpp"
 
@@ -49,6 +50,8 @@ class Context : public rill_context {
   }
 
   bool dead() const { return dead_.load(std::memory_order_acquire); }
+  /// Dead, and its last host function has returned, so unfinished work uses nothing any more.
+  bool at_rest() const { return dead() && host_functions.drained(); }
   /// Throws the first fatal error, if there has been one.
   void check_alive() const {
     if (dead()) [[unlikely]]
@@ -89,6 +92,9 @@ class Context : public rill_context {
   const std::unique_ptr<ModuleBin> modules;
   const std::unique_ptr<CaptureBook> captures;
   const std::unique_ptr<StreamSet> streams;
+
+  // What runs on host threads in a stream's order. The first fatal error closes both.
+  base::Turnstile host_functions, host_copies;
 
  private:
   std::unique_ptr<Arena> arenas_[3];

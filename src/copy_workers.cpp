@@ -94,16 +94,21 @@ void Transfer::finish() noexcept {
 }
 
 void Transfer::work() noexcept {
-  for (size_t at = 0; (at = taken_.fetch_add(kPiece)) < bytes_;) {
-    for (const size_t end = std::min(at + kPiece, bytes_); at < end;) {
-      const size_t row = at / region_.row_bytes, column = at % region_.row_bytes;
-      const size_t bytes = std::min(end - at, region_.row_bytes - column);
-      char* to = static_cast<char*>(region_.to) + row * region_.to_pitch + column;
-      const char* from = static_cast<const char*>(region_.from) + row * region_.from_pitch + column;
+  turnstile_.pass([this] {
+    for (size_t at = 0; !turnstile_.closed() && (at = taken_.fetch_add(kPiece)) < bytes_;)
+      copy_piece(at);
+  });
+}
 
-      std::memcpy(to, from, bytes);
-      at += bytes;
-    }
+void Transfer::copy_piece(size_t at) const noexcept {
+  for (const size_t end = std::min(at + kPiece, bytes_); at < end;) {
+    const size_t row = at / region_.row_bytes, column = at % region_.row_bytes;
+    const size_t bytes = std::min(end - at, region_.row_bytes - column);
+    char* to = static_cast<char*>(region_.to) + row * region_.to_pitch + column;
+    const char* from = static_cast<const char*>(region_.from) + row * region_.from_pitch + column;
+
+    std::memcpy(to, from, bytes);
+    at += bytes;
   }
 }
 

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/list.hpp"
+#include "base/turnstile.hpp"
 
 namespace rill::core {
 
@@ -20,8 +21,10 @@ class Transfer {
   /// A smaller copy is not worth a second thread.
   static constexpr size_t kPiece = 256 << 10;
 
-  /// `threads` includes the one that will call `finish`.
-  explicit Transfer(unsigned threads) : helpers_(threads - 1) {}
+  /// `threads` includes the one that will call `finish`. No piece begins once `turnstile` is
+  /// closed.
+  Transfer(unsigned threads, base::Turnstile& turnstile)
+      : helpers_(threads - 1), turnstile_(turnstile) {}
   ~Transfer() { finish(); }
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
@@ -35,8 +38,10 @@ class Transfer {
 
   /// Copies pieces until none is left to take.
   void work() noexcept;
+  void copy_piece(size_t at) const noexcept;
 
   const unsigned helpers_;
+  base::Turnstile& turnstile_;
   rill_copy_region region_{};
   size_t bytes_ = 0;
   std::atomic<size_t> taken_{0};

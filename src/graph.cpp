@@ -33,7 +33,7 @@ bool Graph::Body::collect(Collection&) noexcept {
     if (last.stream) last.stream->timeline.try_cover(last.sequence);
     finished = last.passed();
   });
-  if (!finished && !context.dead()) return false;
+  if (!finished && !context.at_rest()) return false;
   const Relaxed relaxed(context);
   if (executable) context.release<&rill_backend::executable_destroy>(executable);
   if (native) context.release<&rill_backend::graph_destroy>(native);

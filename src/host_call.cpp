@@ -7,7 +7,8 @@ namespace rill::core {
 namespace {
 
 struct ProgramCall final : HostCall {
-  ProgramCall(rill_callback function, void* user) : function(function), user(user) {}
+  ProgramCall(Context& context, rill_callback function, void* user)
+      : HostCall(context), function(function), user(user) {}
   void run() override { function(user); }
 
   const rill_callback function;
@@ -23,10 +24,12 @@ void Owner::release() noexcept {
 
 void HostCall::enter(void* pointer) {
   auto& call = *static_cast<HostCall*>(pointer);
-  const HostFunctionScope scope;
-  const std::lock_guard lock(call.running_);
-  if (!call.cancelled_) or_report("host function", [&] { call.run(); });
-  if (call.queued_on_) --call.queued_on_->queued_calls;
+  call.context_.host_functions.pass([&] {
+    const HostFunctionScope scope;
+    const std::lock_guard lock(call.running_);
+    if (!call.cancelled_) or_report("host function", [&] { call.run(); });
+    if (call.queued_on_) --call.queued_on_->queued_calls;
+  });
 }
 
 void HostCall::enqueue(const Submission& submission) {
@@ -74,7 +77,7 @@ void Keeper::keep(std::unique_ptr<Chore> chore) noexcept {
 
 void call(Stream& stream, rill_callback function, rill_callback release, void* user) {
   resolve(stream).tidy_if_due();
-  auto call = std::make_unique<ProgramCall>(function, user);
+  auto call = std::make_unique<ProgramCall>(stream.context, function, user);
   Submission submission(stream, Submission::kStaged, "host function");
   Keeper keeper(submission);
   call->enqueue(submission);

@@ -29,6 +29,8 @@ struct KeptObject final : Chore {
 /// Something that a stream calls one or more times, or a graph in each replay.
 class HostCall : public Chore {
  public:
+  explicit HostCall(Context& context) : context_(context) {}
+
   /// Adds one call to the submission's stream.
   void enqueue(const Submission& submission);
   /// Makes the remaining calls do nothing. Waits for one that is running.
@@ -45,6 +47,7 @@ class HostCall : public Chore {
  private:
   static void enter(void* call);
 
+  Context& context_;
   std::mutex running_;
   bool cancelled_ = false;
   Stream* queued_on_ = nullptr;

@@ -60,7 +60,8 @@ rill_copy_region out_of_slot(rill_copy_region chunk, const char* slot) {
 }
 
 void copy_now(Context& context, const rill_copy_region& region) {
-  Transfer(context.copy_threads).start(region);
+  base::Turnstile always_open;  // the caller waits, so its memory stays
+  Transfer(context.copy_threads, always_open).start(region);
 }
 
 void copy_by_driver(const Submission& submission, const rill_copy_region& region) {
@@ -70,11 +71,12 @@ void copy_by_driver(const Submission& submission, const rill_copy_region& region
 class Pipeline final : public HostCall {
  public:
   Pipeline(Context& context, Route route, Chunks chunks, char* slots, size_t slot_bytes)
-      : route_(route),
+      : HostCall(context),
+        route_(route),
         chunks_(chunks),
         slots_(slots),
         slot_bytes_(slot_bytes),
-        transfer_(context.copy_threads) {}
+        transfer_(context.copy_threads, context.host_copies) {}
 
   size_t steps() const { return chunks_.count(); }
 

@@ -91,8 +91,8 @@ void Stream::add_chore(std::unique_ptr<Chore> chore) noexcept {
 }
 
 void Stream::tidy() noexcept {
-  const bool dead = context.dead();
-  const uint64_t completed = dead ? UINT64_MAX : timeline.completed();
+  const bool at_rest = context.at_rest();
+  const uint64_t completed = at_rest ? UINT64_MAX : timeline.completed();
   // A borrowed stream that left in the middle of a capture could not take its last marker.
   const bool over = has(kSealed) && completed >= timeline.marked();
   Chores finished;
@@ -117,7 +117,7 @@ void Stream::tidy() noexcept {
   }
   while (Chore* chore = finished.pop_front()) {
     if (chore->sequence <= completed) {
-      dispose(*chore, dead);
+      dispose(*chore, at_rest);
     } else {
       chore->abandon();
       park(*chore);

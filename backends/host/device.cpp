@@ -20,6 +20,12 @@ struct PerThreadStreams {
   static thread_local inline bool gone = false;
 };
 
+/// Ends a query. Work that was skipped is never ready.
+Code mind_fault(const Fault& fault, int* ready) {
+  if (fault.happened()) *ready = 0;
+  return fault.reportable() ? kKernelFault : kOk;
+}
+
 }  // namespace
 
 Stream& Device::create_stream(bool blocking, bool urgent) {
@@ -67,7 +73,7 @@ bool Device::null_stream_is_barred() {
 }
 
 Code Device::order(Stream& stream) {
-  if (fault) return kKernelFault;
+  if (fault.reportable()) return kKernelFault;
   if (stream.blocking) stream.wait(null_->tail());
   if (&stream != null_.get()) return kOk;
   const std::lock_guard lock(mutex_);
@@ -123,14 +129,14 @@ Code Device::query(Stream& stream, int* ready) {
     const std::lock_guard lock(mutex_);
     for (Stream* other : blocking_) *ready = *ready && other->tail().passed();
   }
-  return fault ? kKernelFault : kOk;
+  return mind_fault(fault, ready);
 }
 
 Code Device::query(Event& event, int* ready) const {
   const std::lock_guard lock(event.lock);
   if (event.capture) return invalidate_capture(*event.capture, kCapturedEvent);
   *ready = event.point.passed();
-  return fault ? kKernelFault : kOk;
+  return mind_fault(fault, ready);
 }
 
 void Device::drain() noexcept {

@@ -44,7 +44,7 @@ class Device {
   void drain() noexcept;
 
   const int ordinal;
-  Fault fault{false};
+  Fault fault;
 
  private:
   /// Adds the waits that the null stream's rules ask for.

@@ -35,7 +35,7 @@ class Launch {
   // Returns one successor for this thread to go on with, and posts the others.
   Step* execute(Step& step) {
     const Graph::Node& node = graph_->nodes[&step - steps_.data()];
-    if (!*fault_ && !node.work()) *fault_ = true;
+    fault_->run_or_skip(node.work);
     Step* next = nullptr;
     for (const size_t output : node.outputs) {
       if (--steps_[output].waiting > 0) continue;

@@ -42,7 +42,7 @@ void Stream::run() {
 
 bool Stream::start(Operation& operation) {
   if (const Work* work = std::get_if<Work>(&operation)) {
-    if (!fault_ && !(*work)()) fault_ = true;
+    fault_.run_or_skip(*work);
     return true;
   }
   if (const Point* point = std::get_if<Point>(&operation)) {

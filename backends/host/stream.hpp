@@ -11,6 +11,7 @@
 #include "backends/host/pool.hpp"
 #include "base/ring.hpp"
 #include "base/spin_lock.hpp"
+#include "base/turnstile.hpp"
 
 namespace rill::backends::cpu {
 
@@ -29,8 +30,21 @@ struct Point {
   bool passed() const;
 };
 
-/// Set by the first failing kernel. From then on the device skips its work, as a GPU does.
-using Fault = std::atomic<bool>;
+/// From the first failing kernel on, the device skips its work, as a GPU does. Unlike a GPU it
+/// cannot stop what is running, so it reports the fault only when all of that has returned.
+class Fault {
+ public:
+  void run_or_skip(const Work& work) {
+    running_.pass([&] {
+      if (!work()) running_.close();
+    });
+  }
+  bool happened() const { return running_.closed(); }
+  bool reportable() const { return running_.drained(); }
+
+ private:
+  base::Turnstile running_;
+};
 
 struct DeleteLaunch {
   void operator()(Launch* launch) const noexcept;

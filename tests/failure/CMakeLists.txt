@@ -1,4 +1,4 @@
-rill_test_program(failure_test failure_test.cpp injector.cpp scenarios.cpp)
+rill_test_program(failure_test dead_context.cpp failure_test.cpp injector.cpp scenarios.cpp)
 target_link_libraries(failure_test PRIVATE counted_heap)
 add_test(NAME failure COMMAND failure_test ~[fatal])
 add_test(NAME failure.fatal COMMAND failure_test [fatal])

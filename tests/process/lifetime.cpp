@@ -165,6 +165,30 @@ TEST_CASE("child: fault", "[.]") {
 
 TEST_CASE("a device fault reaches every waiter and continuation") { CHECK_CHILD("child: fault"); }
 
+TEST_CASE("child: fault beside a running host kernel", "[.]") {
+  const ReportedErrors quiet;
+  const rill::Context context = rill::Context::open("host");
+  const rill::Stream busy{context}, faulting{context};
+  const Gate gate(context);
+  const auto kept = std::make_shared<int>();
+  gate.hold(busy);
+  busy.keep_alive(std::shared_ptr(kept));
+  REQUIRE(eventually([&] { return gate.reached(); }));
+
+  faulting.launch(kernels(context).fault, {1, 1});
+  CHECK_FAILS(TIMEOUT, faulting.synchronize(100ms));
+  context.statistics();
+  CHECK(kept.use_count() == 2);
+
+  gate.open();
+  CHECK_FAILS(DEVICE_FAULT, faulting.synchronize(kPatience));
+  CHECK(eventually([&] { return context.statistics(), kept.use_count() == 1; }));
+}
+
+TEST_CASE("the host backend reports a fault only when its other kernels have returned") {
+  CHECK_CHILD("child: fault beside a running host kernel");
+}
+
 TEST_CASE("two plugins that are loaded privately share one rill") {
   const auto call = [](const char* file, rill_stream* stream) {
     void* plugin = dlopen(beside_program(file).c_str(), RTLD_NOW | RTLD_LOCAL);
