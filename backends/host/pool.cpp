@@ -41,7 +41,11 @@ struct Pool {
 
 }  // namespace
 
-void set_pool_size(unsigned threads) { base::immortal<Pool>().limit = threads; }
+void set_pool_size(unsigned threads) {
+  Pool& pool = base::immortal<Pool>();
+  const std::lock_guard lock(pool.mutex);
+  pool.limit = threads;
+}
 
 bool start_pool() {
   Pool& pool = base::immortal<Pool>();
