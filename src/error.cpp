@@ -1,10 +1,13 @@
 #include "src/error.hpp"
 
+#include <atomic>
 #include <cstdarg>
 #include <cstdio>
 #include <mutex>
 #include <new>
 #include <stdexcept>
+#include <thread>
+#include <utility>
 
 #include "base/spin_lock.hpp"
 
@@ -20,6 +23,8 @@ struct Handler {
 
 base::SpinLock handler_lock;
 Handler handler;
+std::atomic<unsigned> handlers_running{0};
+thread_local bool in_handler = false;
 
 Failure current_failure() noexcept {
   Failure failure;
@@ -76,18 +81,25 @@ void report_exception(const char* operation) noexcept {
 }
 
 void set_error_handler(rill_error_handler function, void* user) {
-  const std::lock_guard lock(handler_lock);
+  std::unique_lock lock(handler_lock);
   handler = {function, user};
+  lock.unlock();
+  while (!in_handler && handlers_running > 0) std::this_thread::yield();
 }
 
 void report(const rill_error& error) noexcept {
   std::unique_lock lock(handler_lock);
   const Handler current = handler;
+  if (current.function) ++handlers_running;
   lock.unlock();
-  if (current.function)
-    current.function(&error, current.user);
-  else
+  if (!current.function) {
     std::fprintf(stderr, "rill: %s\n", error.message);
+    return;
+  }
+  const bool nested = std::exchange(in_handler, true);
+  current.function(&error, current.user);
+  in_handler = nested;
+  --handlers_running;
 }
 
 const char* status_name(rill_status status) {

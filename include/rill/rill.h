@@ -81,7 +81,8 @@ RILL_API const char* rill_status_name(rill_status status);
 RILL_API const rill_error* rill_last_error(void);
 
 /* Errors with no caller to return to (in a destroy call, on a background thread) go to one handler,
- * on any thread. NULL restores the default, which prints to stderr. */
+ * on any thread. NULL restores the default, which prints to stderr. Setting one waits for running
+ * handlers, so the old `user` may then be freed; from inside a handler it does not wait. */
 typedef void (*rill_error_handler)(const rill_error* error, void* user);
 RILL_API void rill_set_error_handler(rill_error_handler handler, void* user);
 RILL_API void rill_report_error(rill_status status, const char* message);

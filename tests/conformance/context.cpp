@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <future>
 
 #include "support/catch.hpp"
 #include "support/raw.hpp"
@@ -177,4 +178,33 @@ TEST_CASE("objects of different backends do not mix") {
   CHECK_FAILS(WRONG_DEVICE, stream.wait(host_stream));
   CHECK_FAILS(WRONG_DEVICE, host_stream.fill(buffer, 1));
   CHECK(!device().can_access(host));
+}
+
+TEST_CASE("replacing the error handler waits for a call of it on another thread") {
+  std::atomic<bool> entered = false, may_return = false;
+  auto body = [&] {
+    entered = true;
+    eventually([&] { return may_return.load(); });
+  };
+  rill_set_error_handler(
+      [](const rill_error*, void* user) { (*static_cast<decltype(body)*>(user))(); }, &body);
+  const auto reporting = std::async(std::launch::async, rill_report_error, RILL_ERROR_CALLBACK, "");
+  REQUIRE(eventually([&] { return entered.load(); }));
+  const auto replacing = std::async(std::launch::async, rill_set_error_handler, nullptr, nullptr);
+  CHECK(replacing.wait_for(50ms) == std::future_status::timeout);
+  may_return = true;
+  CHECK(replacing.wait_for(kPatience) == std::future_status::ready);
+}
+
+TEST_CASE("an error handler may replace itself") {
+  int calls = 0;
+  rill_set_error_handler(
+      [](const rill_error*, void* user) {
+        ++*static_cast<int*>(user);
+        rill_set_error_handler([](const rill_error*, void*) {}, nullptr);
+      },
+      &calls);
+  for (int i = 0; i < 2; ++i) rill_report_error(RILL_ERROR_CALLBACK, "");
+  rill_set_error_handler(nullptr, nullptr);
+  CHECK(calls == 1);
 }
