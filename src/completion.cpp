@@ -177,16 +177,20 @@ bool CompletionQueue::should_sweep() {
   return true;
 }
 
-void CompletionQueue::sweep() {
+// It stops at a lane that is due, so that continuations do not wait while other streams are asked.
+CompletionQueue::Lane* CompletionQueue::sweep(bool from_start) {
+  if (!from_start && !unasked_.load(std::memory_order_relaxed)) return nullptr;
   const std::unique_lock only_one(sweeping_, std::try_to_lock);
-  if (!only_one) return;
-  if (any_arriving_.load(std::memory_order_acquire)) {
+  if (!only_one) return nullptr;
+  if (from_start && any_arriving_.load(std::memory_order_acquire)) {
     const std::lock_guard lock(lock_);
     watched_.splice(arriving_);
     any_arriving_.store(false, std::memory_order_relaxed);
   }
+  Lane* next = from_start ? watched_.front() : unasked_.load(std::memory_order_relaxed);
+  unasked_.store(nullptr, std::memory_order_relaxed);
   std::optional<Relaxed> relaxed;
-  for (Lane* next = watched_.front(); next;) {
+  while (next) {
     Lane& lane = *std::exchange(next, Lanes::next(*next));
     if (Stream* stream = lane.stream.get(); stream && !stream->context.dead()) {
       if (!relaxed || !relaxed->covers(stream->context)) relaxed.emplace(stream->context);
@@ -198,10 +202,10 @@ void CompletionQueue::sweep() {
     }
     if (!lane.is_due()) continue;
     watched_.erase(lane);
-    const std::lock_guard lock(lock_);
-    due_.push_back(lane);
-    any_due_.store(true, std::memory_order_release);
+    unasked_.store(next, std::memory_order_relaxed);
+    return &lane;
   }
+  return nullptr;
 }
 
 void CompletionQueue::run(Lane& lane) {
@@ -235,16 +239,10 @@ void CompletionQueue::run(Lane& lane) {
 
 bool CompletionQueue::poll() {
   if (pending() == 0) return false;
-  if (should_sweep()) sweep();
-  if (!any_due_.load(std::memory_order_acquire)) return false;
-  for (;;) {
-    std::unique_lock lock(lock_);
-    Lane* lane = due_.pop_front();
-    if (due_.empty()) any_due_.store(false, std::memory_order_relaxed);
-    lock.unlock();
-    if (!lane) return true;
-    run(*lane);
-  }
+  Lane* lane = sweep(should_sweep());
+  if (!lane) return false;
+  for (; lane; lane = sweep(false)) run(*lane);
+  return true;
 }
 
 void CompletionQueue::synchronize(Wait& wait) {

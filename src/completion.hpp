@@ -12,7 +12,7 @@ struct rill_completion_queue {};
 namespace rill::core {
 
 /// Each busy stream has a lane of continuations. A lane is in exactly one place: `arriving_`, the
-/// sweeper's `watched_`, `due_`, or with the thread that is running it. So a stream's continuations
+/// sweeper's `watched_`, or with the thread that is running it. So a stream's continuations
 /// run in order, while different streams' can run on different threads.
 class CompletionQueue : public rill_completion_queue {
  public:
@@ -49,7 +49,8 @@ class CompletionQueue : public rill_completion_queue {
 
   void add(Stream* stream, Entry entry);
   bool should_sweep();
-  void sweep();
+  /// Asks the watched streams in turn, and takes out the first lane that is due, if any.
+  Lane* sweep(bool from_start);
   void run(Lane& lane);
 
   const Clock::duration pace_;
@@ -62,12 +63,13 @@ class CompletionQueue : public rill_completion_queue {
   base::SpinLock lock_;
   LaneMap lanes_;
   std::vector<LaneMap::node_type> spare_lanes_;
-  Lanes arriving_, due_;
-  std::atomic<bool> any_arriving_{false}, any_due_{false};
+  Lanes arriving_;
+  std::atomic<bool> any_arriving_{false};
 
   base::SpinLock sweeping_;
   Lanes watched_;
-  std::atomic<bool> submitted_{false};  // since the last poll
+  std::atomic<Lane*> unasked_{nullptr};  // where a sweep goes on after running a lane
+  std::atomic<bool> submitted_{false};   // since the last poll
   std::atomic<Clock::time_point> next_sweep_{};
 };
 

@@ -168,6 +168,28 @@ TEST_CASE("a poll asks once per busy stream, however much is pending, and not at
   CHECK(calls_during([&] { queue.poll(); }).empty());
 }
 
+TEST_CASE("a continuation waits for no question about later streams, nor they for its end") {
+  const auto streams = used_streams(6);
+  const rill::CompletionQueue queue(rill::Background::off, 1h);
+  const Gate gate(counting::device());
+  bool last_ran = false;
+  Calls during_first;
+  const rill::Event first = streams.front().record(), last = streams.back().record();
+  first.synchronize(kPatience);
+  last.synchronize(kPatience);
+  queue.after(first, [&](const rill::Status&) {
+    queue.after(first, nothing);  // so that the next poll starts no sweep of its own
+    during_first = calls_during([&] { queue.poll(); });
+    CHECK(last_ran);
+  });
+  for (size_t i = 1; i <= 4; ++i) gate.hold(streams[i]), queue.after(streams[i], nothing);
+  queue.after(last, [&](const rill::Status&) { last_ran = true; });
+  queue.poll();
+  CHECK(during_first == Calls{{"event_query", 4}});
+  gate.open();
+  queue.synchronize(kPatience);
+}
+
 TEST_CASE("polls between submissions batch their questions, within the queue's delay") {
   const rill::Stream stream{counting::device()};
   const Gate gate(counting::device());
