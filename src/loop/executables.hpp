@@ -30,13 +30,13 @@ class Executables {
  public:
   explicit Executables(Stream& stream) : stream_(stream) { graphs_.reserve(kMost); }
   ~Executables();
+  Executables(const Executables&) = delete;
+  Executables& operator=(const Executables&) = delete;
 
   /// Whether an executable can be updated and launched again, whatever its step had.
   static bool can_update(const Context& context) {
     return context.ops.executable_update && !context.has_quirk(RILL_QUIRK_HOST_NODES_RUN_ONCE);
   }
-  Executables(const Executables&) = delete;
-  Executables& operator=(const Executables&) = delete;
 
   /// One that now runs `graph`, or null.
   StepGraph* try_update(void* graph, size_t nodes, uint64_t hash, bool priorities);

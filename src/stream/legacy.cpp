@@ -24,6 +24,11 @@ int lead_null(Lasting& order) {
   return code;
 }
 
+bool is_blocked_by_capture(Stream& null) {
+  flush_step();  // which may be capturing a blocking stream of other code's
+  return null.probe_capture();
+}
+
 void check(Context& context, int code) {
   if (code == LegacyDriver::kCapturing)
     context.fail(RILL_ERROR_CAPTURE,
@@ -56,8 +61,7 @@ void start_legacy_order(Context& context) {
   // The first legacy stream comes after whatever the null stream has been given.
   Stream& null = context.streams->null();
   if (null.timeline.dirty() || !null.timeline.passed(null.timeline.marked())) {
-    flush_step();  // which may be capturing a blocking stream of other code's
-    if (null.probe_capture()) check(context, LegacyDriver::kCapturing);
+    if (is_blocked_by_capture(null)) check(context, LegacyDriver::kCapturing);
     check(context, order->follow(nullptr));
     order->publish();
   }
@@ -102,9 +106,8 @@ void close_null(Stream& null, void* used, NullUse use) {
 
 void catch_up_null(Stream& null) {
   auto* order = static_cast<Lasting*>(null.context.legacy.load());
-  if (!order || !order->null_is_behind) return;
-  flush_step();
-  if (!null.probe_capture()) check(null.context, lead_null(*order));
+  if (order && order->null_is_behind && !is_blocked_by_capture(null))
+    check(null.context, lead_null(*order));
 }
 
 void* null_marker_stream(Stream& null) {

@@ -72,7 +72,7 @@ void Timeline::await_release() {
 void Timeline::begin_hold() {
   hold_ = Hold::capturing;
   holder_ = std::this_thread::get_id();
-  count_before_hold_ = {operations_, std::exchange(next_count_, 0)};
+  next_count_ = 0;  // so that each submission asks `count_room`
   shared_step_ = false;
   ++hold_changes_;
   stream_.set(Stream::kInStep);
@@ -85,12 +85,9 @@ void Timeline::record_before_capture(Event& event) RILL_UNCHECKED {
 void Timeline::seal() {
   const base::Lock lock(submit_mutex_);
   hold_ = Hold::launching;
-  // What was captured takes no place in the queue, and records from here on note this count.
-  operations_ = count_before_hold_.first;
 }
 
 void Timeline::end_hold() {
-  std::tie(operations_, next_count_) = count_before_hold_;
   hold_ = Hold::none;
   stream_.unset(Stream::kInStep);
   ++hold_changes_;

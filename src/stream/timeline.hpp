@@ -60,7 +60,7 @@ class Timeline {
     const base::Lock lock(submit_mutex_);
     if (operations_ >= next_count_ && !count_room()) [[unlikely]]
       return false;
-    ++operations_;
+    operations_ += hold_ == Hold::none;  // what is captured takes no place in the queue
     as_work(submit);
     return true;
   }
@@ -324,7 +324,6 @@ class Timeline {
   std::atomic<uint32_t> hold_changes_{0};
   std::atomic<bool> shared_step_{false};
   std::thread::id holder_ RILL_GUARDED_BY(submit_mutex_);
-  std::pair<uint64_t, uint64_t> count_before_hold_ RILL_GUARDED_BY(submit_mutex_);
 
  public:
   std::atomic<uint32_t> waiters_for_step{0};  // while there are any, steps are eager

@@ -222,14 +222,14 @@ CompletionQueue::Chain* CompletionQueue::sweep(bool from_start) {
   return nullptr;
 }
 
-void CompletionQueue::put_back(Chain& chain, StreamPtr& finished) {
+void CompletionQueue::put_back(Chain& chain) {
   if (!chain.entries.empty()) {
     arriving_.push_back(chain);
     any_arriving_.store(true, std::memory_order_release);
     return;
   }
   auto node = chains_.extract(chain.key);
-  finished = std::move(chain.stream);
+  chain.stream = {};  // under the lock, so before the queue's destruction can return
   if (spare_chains_.size() < spare_chains_.capacity()) spare_chains_.push_back(std::move(node));
 }
 
@@ -238,7 +238,6 @@ bool CompletionQueue::run(Chain& chain) {
   const Running*& running = thread_state.running;
   const Running inside{this, running};
   running = &inside;
-  StreamPtr finished;  // dropped outside the lock
   bool ran = false;
   base::Lock lock(mutex_);
   // Continuations that these add wait for a later poll.
@@ -261,7 +260,7 @@ bool CompletionQueue::run(Chain& chain) {
       });
     } catch (...) {  // it has ended the thread
       const base::Lock relock(mutex_);
-      put_back(chain, finished);
+      put_back(chain);
       running = inside.outer;
       count_pending(-1);
       throw;
@@ -270,7 +269,7 @@ bool CompletionQueue::run(Chain& chain) {
     count_pending(-1);
   }
   running = inside.outer;
-  put_back(chain, finished);
+  put_back(chain);
   return ran;
 }
 

@@ -73,7 +73,7 @@ class CompletionQueue : public rill_completion_queue {
   /// Returns whether it ran a continuation.
   bool run(Chain& chain);
   /// Back into `arriving_`, or away if it is empty.
-  void put_back(Chain& chain, StreamPtr& finished) RILL_REQUIRES(mutex_);
+  void put_back(Chain& chain) RILL_REQUIRES(mutex_);
   /// For the background thread: makes the descriptor readable if a continuation is due.
   void signal_if_due();
   bool take_signal();

@@ -118,8 +118,10 @@ class Baseline {
     blocks_ = heap::live_blocks();
   }
 
-  bool objects_return() {
-    return eventually([&] { return left_over(context_) == objects_; });
+  void require_same_objects() {
+    std::string now;
+    eventually([&] { return (now = left_over(context_)) == objects_; });
+    REQUIRE(now == objects_);
   }
 
   /// If it does not, this is the new baseline.
@@ -159,11 +161,11 @@ size_t sweep(rill::Context context, const Scenario& scenario, Plan plan, Reactio
     bool leaks = true;
     for (int round = 0; round < 3 && leaks; ++round) {
       outcome = run_with(plan, [&] { scenario.run(attempt); });
-      const bool objects_return = baseline.objects_return();
+      CAPTURE(plan.index);
+      baseline.require_same_objects();
       leaks = !baseline.heap_returns();
       outcome.error = take_error();
       check_outcome(plan, outcome);
-      if (!objects_return) FAIL("number " << plan.index << " leaves " << left_over(context));
     }
     if (leaks) FAIL("number " << plan.index << " leaks: " << outcome.error.message);
     failures += outcome.failed != nullptr;

@@ -303,6 +303,45 @@ TEST_CASE_METHOD(LoopRig, "other threads use a stream while its steps are captur
   CHECK(result() == steps + submitted);
 }
 
+TEST_CASE_METHOD(LoopRig, "a step can use an event that other code recorded on its stream") {
+  const int way = GENERATE(0, 1, 2);
+  const rill::Stream other{device()};
+  const Gate gate;
+  gate.hold(stream);
+  append(1);
+  rill::Event event{device()};
+  Raw().record(event.native(), stream.native());
+  step.run([&] {
+    append(2);
+    if (way == 0) CHECK(!event.ready());
+    if (way == 1) other.wait(event);
+    if (way == 2) stream.wait(event);
+    append(3);
+  });
+  gate.open();
+  CHECK(result() == 123);
+}
+
+// While a blocking stream captures, the driver refuses any use of the null stream. A context's
+// first legacy stream needs one.
+TEST_CASE("a legacy stream that is made in a blocking stream's step follows the null stream",
+          "[own-queues]") {
+  const rill::StreamRef null = device().null_stream();
+  const rill::Stream blocking = rill::Stream::adopt(device(), Raw().stream(true));
+  const Gate gate;
+  const Cell cell;
+  gate.hold(null);
+  append(null, cell, 1);
+  rill::Stream made;
+  rill::Loop{blocking, rill::LoopMode::graph}.run(
+      [&] { made = rill::Stream(device(), rill::Ordering::legacy); });
+  append(made, cell, 2);
+  CHECK(stays_pending(made.record()));
+  gate.open();
+  made.synchronize(kPatience);
+  CHECK(cell.get() == 12);
+}
+
 TEST_CASE("a stream that is ordered with the null stream stays eager, and says so") {
   const rill::Stream legacy{device(), rill::Ordering::legacy};
   for (const rill::StreamRef stream :

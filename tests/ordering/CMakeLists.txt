@@ -15,7 +15,3 @@ add_test(NAME ordering COMMAND ordering_test)
 set_tests_properties(ordering PROPERTIES LABELS host TIMEOUT 600)
 add_test(NAME ordering.checker COMMAND ordering_test [checker])
 set_tests_properties(ordering.checker PROPERTIES LABELS host TIMEOUT 600 ENVIRONMENT RILL_CHECK=1)
-# Program 70111 uses an exported event in a step that is capturing that event's stream.
-add_test(NAME ordering.exported_event COMMAND ordering_test [checker])
-set_tests_properties(ordering.exported_event PROPERTIES LABELS host
-  ENVIRONMENT "RILL_CHECK=1;RILL_TEST_SEED=70001;RILL_TEST_PROGRAMS=200")
