@@ -44,7 +44,7 @@ rill_status rill_module_define(rill_module* module, const char* name,
 
 void rill_module_destroy(rill_module* module) {
   if (!may_destroy(module)) return;
-  checker::observe(checker::unloading_module);
+  checker::observe([&] { checker::closing(*module); });
   static_cast<Module*>(module)->close();
 }
 
@@ -65,5 +65,6 @@ rill_status rill_module_compile(rill_context* context, const char* source,
 rill_status rill_module_variable(rill_module* module, const char* name, rill_span* span) {
   return entry("find variable", [&] {
     required(span) = object<Module>(module, "module").variable(&required(name, "name"));
+    checker::observe([&] { checker::found_variable(*module, *span); });
   });
 }

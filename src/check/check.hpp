@@ -121,8 +121,9 @@ struct Closure {
   void* user;
 };
 void with_release(Stream& stream, Closure closure, const std::function<void(Closure)>& submit);
-/// The same goes for a module's variables.
-void unloading_module();
+/// The same goes for a module's variables, once its handle is gone.
+void found_variable(const rill_module& module, const rill_span& variable);
+void closing(const rill_module& module);
 
 // ---- Accesses
 

@@ -56,6 +56,14 @@ void History::add(Entry access, const IsOrdered& is_ordered, const OnRace& on_ra
   if (entries_.size() >= prune_at_) prune();
 }
 
+void History::forget(Interval bytes) {
+  for (uint64_t widths = widths_; widths != 0; widths &= widths - 1) {
+    const int width = std::countr_zero(widths);
+    entries_.erase(entries_.lower_bound({width, bytes.begin}),
+                   entries_.lower_bound({width, bytes.end}));
+  }
+}
+
 void History::prune() {
   std::erase_if(entries_, [](const auto& entry) { return entry.second.epoch.is_finished(); });
   if (entries_.size() > kKeptEntries) {

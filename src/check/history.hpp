@@ -43,6 +43,8 @@ class History {
   /// Finds the earlier accesses that conflict with `access` and are not ordered before it. Then it
   /// keeps that one, unless it has no lane, as the host's have not.
   void add(Entry access, const IsOrdered& is_ordered, const OnRace& on_race);
+  /// Drops the accesses that start in these bytes.
+  void forget(Interval bytes);
   void clear() { *this = {}; }
 
  private:

@@ -249,6 +249,15 @@ void with_release(Stream& stream, Closure closure, const std::function<void(Clos
   static_cast<void>(wrapper.release());
 }
 
-void unloading_module() { Locked()->other_memory.clear(); }
+void found_variable(const rill_module& module, const rill_span& variable) {
+  Locked()->variables[&module][reinterpret_cast<uintptr_t>(variable.data)] = variable.bytes;
+}
+
+void closing(const rill_module& module) {
+  const Locked state;
+  if (const auto variables = state->variables.extract(&module))
+    for (const auto& [begin, bytes] : variables.mapped())
+      state->other_memory.forget({begin, begin + bytes});
+}
 
 }  // namespace rill::core::checker

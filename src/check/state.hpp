@@ -126,6 +126,7 @@ struct State {
   std::unordered_map<const Event*, std::shared_ptr<EventState>> events;
   std::unordered_map<uint64_t, std::shared_ptr<OpenCapture>> captures;
   std::unordered_map<const Graph*, GraphState> graphs;
+  std::unordered_map<const rill_module*, std::map<uintptr_t, size_t>> variables;  // their bytes
   std::unordered_map<std::thread::id, NextLaunch> next_launches;
 
   std::map<uintptr_t, AllocationPtr> allocations;  // by address; dropped ones too, for a while

@@ -34,6 +34,11 @@ uint64_t DisposalQueue::latest_drop() {
   return dropped_.empty() ? 0 : drops_;
 }
 
+uint64_t DisposalQueue::latest_drop_after(uint64_t count) {
+  const base::Lock lock(mutex_);
+  return dropped_.empty() || drops_ - last_given_ < count ? 0 : last_given_ = drops_;
+}
+
 void DisposalQueue::take_surplus(Disposables& items, uint64_t drop_number) noexcept {
   const base::Lock lock(mutex_);
   while (!dropped_.empty() && dropped_.front()->drop_number <= drop_number)

@@ -22,12 +22,14 @@ class Disposable {
 
 using Disposables = base::List<Disposable, &Disposable::link>;
 
-/// Dropped items that work on any stream may still use. A context wait frees them.
+/// Dropped items that work on any stream may still use. See reclaim.hpp for who frees them.
 class DisposalQueue {
  public:
   void drop(Disposable& item) noexcept;
   /// The number of the latest drop, or 0 if the queue is empty.
   uint64_t latest_drop();
+  /// The same, but 0 unless `count` more have been dropped since it last gave a number.
+  uint64_t latest_drop_after(uint64_t count);
   /// Takes out the items that were dropped up to then.
   void take_surplus(Disposables& items, uint64_t drop_number) noexcept;
 
@@ -37,6 +39,7 @@ class DisposalQueue {
   base::Mutex mutex_;
   Disposables dropped_ RILL_GUARDED_BY(mutex_);
   uint64_t drops_ RILL_GUARDED_BY(mutex_) = 0;
+  uint64_t last_given_ RILL_GUARDED_BY(mutex_) = 0;
 };
 
 struct Allocation : Disposable {

@@ -222,6 +222,16 @@ bool free_unused_if_idle(Context& context, rill_memory_kind kind,
   return true;
 }
 
+void unload_modules_if_idle(Context& context, std::chrono::microseconds patience) {
+  constexpr uint64_t kDropsPerLook = 16;
+  const uint64_t latest = context.modules->latest_drop_after(kDropsPerLook);
+  if (latest == 0 || !becomes_idle(context, patience)) return;
+  Disposables modules;
+  context.modules->take_surplus(modules, latest);
+  Wait unlimited;
+  free_all(context, modules, unlimited);
+}
+
 void free_if_unpooled(Context& context, std::chrono::microseconds patience) noexcept {
   if (context.pool->enabled || !may_call_driver() || context.dead()) [[likely]]
     return;

@@ -36,6 +36,8 @@ auto with_room(Context& context, Create create) {
 bool becomes_idle(Context& context, std::chrono::microseconds patience);
 bool free_unused_if_idle(Context& context, rill_memory_kind kind,
                          std::chrono::microseconds patience);
+/// The same for dropped modules, once there are enough of them to be worth a look.
+void unload_modules_if_idle(Context& context, std::chrono::microseconds patience);
 /// The same for all released memory with RILL_POOL=off, so that a tool sees a stale use.
 void free_if_unpooled(Context& context, std::chrono::microseconds patience) noexcept;
 

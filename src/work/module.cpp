@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/settings.hpp"
+#include "src/memory/reclaim.hpp"
 #include "src/support/process.hpp"
 #include "src/work/module_image.hpp"
 
@@ -38,6 +39,8 @@ Module::Module(Context& context) : context(context) { ++context.modules->live; }
 
 std::shared_ptr<Module> Module::make(Context& context) {
   context.check_usable();
+  // So that a program which keeps making modules needs no context wait to be rid of them.
+  unload_modules_if_idle(context, std::chrono::microseconds(200));
   return {new Module(context), [](Module* module) { module->context.modules->drop(*module); }};
 }
 

@@ -13,8 +13,7 @@ struct rill_module {};
 namespace rill::core {
 
 /// Shared by the program's handle and by graphs. When they are gone it waits in the context's
-/// DisposalQueue,
-/// because unloading is safe only behind every stream, and blocks.
+/// DisposalQueue, because unloading is safe only behind every stream, and blocks.
 class Module final : public rill_module,
                      public Disposable,
                      public std::enable_shared_from_this<Module> {

@@ -16,6 +16,36 @@ TEST_CASE_METHOD(Checked, "a module's kernel reads a span of const, and says not
   CHECK(contains(latest, "kernel 'affine' reads them on stream 'b'"));
 }
 
+TEST_CASE_METHOD(Checked, "a dropped module takes its variables' accesses with it, and no others") {
+  static int variable = 0, other = 0;
+  rill_backend table = table_of("host");
+  static const auto load = table.load;
+  table.name = "variables";
+  table.load = [](void* user, rill_driver_info* info) {
+    load(user, info);
+    info->capabilities |= RILL_CAPABILITY_MODULES;
+  };
+  table.module_load = [](void*, const void*, size_t, void** module) { return *module = &other, 0; };
+  table.module_unload = [](void*, void*) { return 0; };
+  table.module_kernel = [](void*, void*, const char*, void**) { return 0; };
+  table.module_variable = [](void*, void*, const char*, void** address, size_t* bytes) {
+    return *address = &variable, *bytes = sizeof variable, 0;
+  };
+  REQUIRE(rill_backend_register(&table) == RILL_OK);
+  const rill::Context context = rill::Context::open(table.name);
+  const rill::Stream first{context}, second{context};
+
+  // Each module in turn has its variable at the same address.
+  for (const rill::Stream* stream : {&first, &second}) {
+    const rill::Module module = rill::Module::load(context, "image", 5);
+    rill::declare_access(*stream, rill::writes(module.variable<int>("any")));
+    CHECK(reports() == 0);
+    rill::declare_access(*stream, rill::writes(&other, 1));
+  }
+  CHECK(reports() == 1);
+  context.synchronize(kPatience);
+}
+
 TEST_CASE_METHOD(Checked, "a launch's declared ranges take the place of its arguments") {
   const rill::Span<const int> all = x;
   const auto launch = [&](size_t first) {

@@ -92,6 +92,40 @@ TEST_CASE("a module loads from bytes, and may be dropped while its kernel is que
   CHECK(live_objects() == before);
 }
 
+TEST_CASE("dropped modules go without a context wait, but not while a kernel may need one",
+          "[own-queues]") {
+  const std::string image = on("host") ? "" : read_image(image_names().back());
+  const auto load = [&] {
+    return on("host") ? rill::Kernel::host(device(), [](int* x, int, int, int add) { *x += add; })
+                      : rill::Module::load(device(), image.data(), image.size()).kernel("affine");
+  };
+  const rill::Stream stream{device()};
+  const Gate gate;
+  const Cell cell;
+  device().synchronize(kPatience);
+  const size_t before = device().statistics().modules;
+  const auto step = [&] { stream.launch(load(), {1, 1}, cell.address(), 1, 1, 1); };
+
+  for (int i = 0; i < 64; ++i) step(), stream.synchronize(kPatience);
+  CHECK(device().statistics().modules <= before + 32);
+  const rill::Graph graph = stream.capture([&] {
+    step();
+    for (int i = 0; i < 64; ++i) load();
+  });
+  CHECK(device().statistics().modules <= before + 32);
+  graph.launch(stream);
+  stream.synchronize(kPatience);
+  CHECK(cell.get() == 65);
+
+  SKIP_IF(!on("host"), "the driver's own load may wait for the held kernel");
+  gate.hold(stream);
+  for (int i = 0; i < 64; ++i) step();
+  CHECK(device().statistics().modules >= before + 64);
+  gate.open();
+  stream.synchronize(kPatience);
+  CHECK(cell.get() == 129);
+}
+
 TEST_CASE("a corrupt or missing module is a named error") {
   SKIP_IF(on("host"), "the host backend loads no images");
   const auto load = [](const std::string& image) {

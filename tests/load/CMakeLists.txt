@@ -8,4 +8,5 @@ set_tests_properties(load.host.checked PROPERTIES LABELS host ENVIRONMENT "RILL_
 rill_test_program(scale_test scale_test.cpp)
 target_link_libraries(scale_test PRIVATE counted_heap)
 add_test(NAME scale COMMAND scale_test)
-set_tests_properties(scale PROPERTIES LABELS host)
+# Without RILL_DEVICE it would make its 40,000 streams on the machine's GPU.
+set_tests_properties(scale PROPERTIES LABELS host ENVIRONMENT RILL_DEVICE=host)

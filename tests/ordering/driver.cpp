@@ -1,6 +1,7 @@
 #include "ordering/driver.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace test::ordering {
@@ -29,10 +30,12 @@ T& as(void* handle) {
 Driver::Driver(const Traits& traits) : traits(traits) {
   static unsigned drivers = 0;
   const std::string name = "clocked" + std::to_string(++drivers);
+  setenv("RILL_CACHE", "off", 1);
   per_thread_.blocking = true;
   table_ = {.size = sizeof table_, .name = name.c_str(), .user = this};
   fill_in_device_calls();
   fill_in_stream_calls();
+  fill_in_kernel_calls();
   fill_in_graph_calls();
   rill::detail::check(rill_backend_register(&table_));
   context = rill::Context::open(name);
@@ -161,7 +164,7 @@ void Driver::fill_in_device_calls() {
   table_.load = [](void* driver, rill_driver_info* info) {
     const Traits& traits = as<Driver>(driver).traits;
     info->devices = 1;
-    info->capabilities = RILL_CAPABILITY_HOST_KERNELS;
+    info->capabilities = RILL_CAPABILITY_HOST_KERNELS | RILL_CAPABILITY_MODULES;
     if (traits.graphs_own_memory) info->capabilities |= RILL_CAPABILITY_GRAPH_OWNERSHIP;
     info->quirks = traits.quirks;
     info->queue_depth = traits.queue_depth;
@@ -264,9 +267,33 @@ void Driver::fill_in_stream_calls() {
   table_.call = entry([](Driver& self, void* stream, rill_callback function, void* user) {
     return self.submit(stream, {.function = function, .user = user});
   });
-  table_.launch = entry([](Driver& self, void* stream, void*, const rill_launch_shape*,
+}
+
+// A module and its kernel are one byte of code, which an unload overwrites without waiting.
+void Driver::fill_in_kernel_calls() {
+  table_.compiler = entry([](Driver&, int* found, char*, size_t) { *found = 1; });
+  table_.compile = entry([](Driver& self, const rill_compilation* job) {
+    self.check_capture_mode();
+    job->image(job->user, job->source, std::string_view(job->source).size());
+  });
+  table_.module_load = entry([](Driver& self, const void*, size_t, void** code) {
+    self.check_capture_mode();
+    *code = self.machine.allocate(RILL_MEMORY_DEVICE, 1);
+  });
+  table_.module_unload = entry([](Driver& self, void* code) {
+    self.check_capture_mode();
+    const uint64_t history = self.machine.history;
+    self.machine.touch({code, 1, true});
+    self.machine.history = history;  // a graph lets go of its modules in any order
+    self.machine.deallocate(code);
+  });
+  table_.module_kernel =
+      entry([](Driver&, void* code, const char*, void** kernel) { *kernel = code; });
+  table_.launch = entry([](Driver& self, void* stream, void* kernel, const rill_launch_shape*,
                            void* const* arguments, const size_t*, size_t) {
-    return self.submit(stream, {*as<const Accesses*>(arguments[0])});
+    Work work{*as<const Accesses*>(arguments[0])};
+    if (self.machine.contains(kernel)) work.accesses.push_back({kernel, 1, false});
+    return self.submit(stream, std::move(work));
   });
 }
 

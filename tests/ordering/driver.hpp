@@ -54,7 +54,11 @@ class Driver {
 
   /// A kernel that makes these accesses, through rill or on a native stream.
   void launch(rill::StreamRef stream, const Accesses& accesses) {
-    stream.launch(kernel_, {1, 1}, &accesses);
+    launch(stream, kernel_, accesses);
+  }
+  /// Any source compiles to such a kernel, which also reads its module's code.
+  static void launch(rill::StreamRef stream, const rill::Kernel& kernel, const Accesses& accesses) {
+    stream.launch(kernel, {1, 1}, &accesses);
     declare(stream, accesses);
   }
   void launch_raw(void* stream, const Accesses& accesses) { submit(stream, {accesses}); }
@@ -99,6 +103,7 @@ class Driver {
 
   void fill_in_device_calls();
   void fill_in_stream_calls();
+  void fill_in_kernel_calls();
   void fill_in_graph_calls();
 
   int refuse(const char* reason);

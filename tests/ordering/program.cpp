@@ -32,6 +32,7 @@ void Program::step() {
       {"drop scratch", &Program::drop_scratch, 6},
       {"use scratch on", &Program::use_scratch_on, 2},
       {"kernel", &Program::launch_kernel, 10},
+      {"compiled kernel", &Program::launch_compiled_kernel, 2},
       {"raw kernel", &Program::launch_raw_kernel, 3},
       {"host function", &Program::call_host_function, 1},
       {"keep alive", &Program::keep_alive, 1},
@@ -100,11 +101,12 @@ void Program::tear_down() {
   for (void* native : native_streams_) driver_.raw<&rill_backend::stream_destroy>(native);
   for (void* pointer : ordinary_) machine_.deallocate(pointer);
 
-  // The null stream's join stream and the per-thread stream last.
+  // The null stream's join stream, the per-thread stream and the driver's own kernel last.
   const rill::Statistics left = context_.statistics();
   if (left.scratch.reserved || left.pinned_scratch.reserved || left.staging.reserved ||
-      left.buffer_bytes || left.dropped_buffer_bytes || left.graphs || left.streams > 2)
-    machine_.report("a trim leaves memory, graphs or streams behind");
+      left.buffer_bytes || left.dropped_buffer_bytes || left.graphs || left.streams > 2 ||
+      left.modules > 1)
+    machine_.report("a trim leaves memory, graphs, modules or streams behind");
 }
 
 std::string Program::run() {

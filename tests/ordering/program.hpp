@@ -99,6 +99,7 @@ class Program {
   void drop_scratch();
   void use_scratch_on();
   void launch_kernel();
+  void launch_compiled_kernel();
   void launch_raw_kernel();
   void call_host_function();
   void keep_alive();

@@ -191,6 +191,13 @@ void Program::launch_kernel() {
   driver_.launch(lane.stream, declare_and_submit(lane, any_uses(lane, false)));
 }
 
+// Its module is dropped at once.
+void Program::launch_compiled_kernel() {
+  const rill::Kernel kernel = rill::Module::compile(context_, "any source").kernel("any");
+  Lane& lane = *any_lane();
+  Driver::launch(lane.stream, kernel, declare_and_submit(lane, any_uses(lane, false)));
+}
+
 void Program::launch_raw_kernel() {
   Lane& lane = *any_lane();
   const auto launch = [&](void* native) {

@@ -79,6 +79,7 @@ TEST_CASE("the same seeds give the same accesses in the same order") {
 TEST_CASE("random programs notice one lost wait or one false answer") {
   using enum Sabotage;
   for (const auto& [step, fault] : {std::pair{"kernel", skip_wait},
+                                    {"compiled kernel", claim_finished},
                                     {"take scratch", skip_wait},
                                     {"take scratch", claim_finished},
                                     {"use scratch on", skip_wait},
