@@ -118,10 +118,10 @@ class Baseline {
     blocks_ = heap::live_blocks();
   }
 
-  void require_same_objects() {
+  void require_same_objects(const Plan& plan) {
     std::string now;
     eventually([&] { return (now = left_over(context_)) == objects_; });
-    REQUIRE(now == objects_);
+    if (now != objects_) FAIL("number " << plan.index << " leaves " << now << "not " << objects_);
   }
 
   /// If it does not, this is the new baseline.
@@ -161,8 +161,7 @@ size_t sweep(rill::Context context, const Scenario& scenario, Plan plan, Reactio
     bool leaks = true;
     for (int round = 0; round < 3 && leaks; ++round) {
       outcome = run_with(plan, [&] { scenario.run(attempt); });
-      CAPTURE(plan.index);
-      baseline.require_same_objects();
+      baseline.require_same_objects(plan);
       leaks = !baseline.heap_returns();
       outcome.error = take_error();
       check_outcome(plan, outcome);
