@@ -65,7 +65,6 @@ inline Stream per_thread_stream() { return reinterpret_cast<Stream>(2); }
 
 constexpr int kSuccess = 0;
 constexpr int kErrorInvalidValue = 1;
-constexpr int kErrorInvalidDirection = 21;
 constexpr int kErrorNoDevice = 100;
 constexpr int kErrorContextAlreadyInUse = 216;
 constexpr int kErrorIllegalState = 401;

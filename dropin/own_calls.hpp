@@ -113,16 +113,14 @@ class SpareCaptures {
   int mode_ = kCaptureModeRelaxed;
 };
 
-/// With Version::failed_end_frees_graph. A copy looks at its direction only outside a capture.
-inline int probe_capture(void* stream) {
-  return own_call(hip.copy_async, nullptr, nullptr, 0, -1, stream);
-}
+/// With Version::failed_end_frees_graph. Only a capture refuses an empty fill.
+inline int probe_capture(void* stream) { return own_call(hip.fill_async, nullptr, 0, 0, stream); }
 
 /// Whether `stream` exists and takes no part in a capture. O(1), unlike hipStreamIsCapturing, but
 /// not safe while another thread ends a capture on that stream.
 inline bool outside_capture(void* stream) {
   if (version.failed_end_frees_graph())
-    return hip.device_of_stream(stream) >= 0 && probe_capture(stream) == kErrorInvalidDirection;
+    return hip.device_of_stream(stream) >= 0 && probe_capture(stream) == kSuccess;
   return own_call(hip.update_capture, stream, nullptr, 0, 0) == kErrorIllegalState;
 }
 

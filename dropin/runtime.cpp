@@ -85,7 +85,7 @@ bool Hip::resolve() {
          resolve_one(device_of_stream, "hipGetStreamDeviceId") &&
          resolve_one(create_stream, "hipStreamCreateWithPriority") &&
          resolve_one(create_masked_stream, "hipExtStreamCreateWithCUMask") &&
-         resolve_one(copy_async, "hipMemcpyAsync") &&
+         resolve_one(copy_async, "hipMemcpyAsync") && resolve_one(fill_async, "hipMemsetAsync") &&
          resolve_one(destroy_stream, "hipStreamDestroy") &&
          resolve_one(query_stream, "hipStreamQuery") &&
          resolve_one(wait_event, "hipStreamWaitEvent") &&

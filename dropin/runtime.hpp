@@ -75,6 +75,7 @@ struct Hip {
   int (*exchange_capture_mode)(int* mode);
   int (*pointer_attribute)(void* value, int attribute, void* pointer);
   int (*copy_async)(void* to, const void* from, size_t bytes, int kind, void* stream);
+  int (*fill_async)(void* to, int value, size_t bytes, void* stream);
   int (*copy_with_stream)(To to, From from, Size bytes, Int kind, Stream stream);
 
   /// False if the bound runtime lacks one.

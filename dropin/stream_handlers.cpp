@@ -74,7 +74,7 @@ std::optional<int> quick_capture_status(Stream stream) {
   if (BegunCaptures::none()) return kCaptureNone;
   if (is_null(stream) || !version.failed_end_frees_graph()) return std::nullopt;
   switch (probe_capture(stream)) {
-    case kErrorInvalidDirection: return kCaptureNone;
+    case kSuccess: return kCaptureNone;
     case kErrorInvalidValue: return kCaptureActive;
     default: return std::nullopt;
   }

@@ -167,16 +167,17 @@ int tie_up(const Frontier& frontier, bool& loose) {
 
 bool is_capturing(Handle stream) {
   if (!stream) return false;
-  // Each quick probe raises an error.
+  // Each quick probe may raise an error.
   if (has_unread_error()) {
     int status = 0;
     api.hipStreamGetCaptureInfo_v2(stream, &status, nullptr, nullptr, nullptr, nullptr);
     return status != 0;
   }
-  // A copy looks at its direction only outside a capture, and reads no graph.
+  // Only a capture refuses an empty fill, and reads no graph for that. HIP 7 would leak a node for
+  // an empty copy.
   const bool capturing =
       api.failed_end_frees_graph
-          ? api.probe_copy(nullptr, nullptr, 0, -1, stream) != kInvalidDirection
+          ? api.probe_fill(nullptr, 0, 0, stream) != 0
           : api.hipStreamUpdateCaptureDependencies(stream, nullptr, 0, kAddDependencies) == 0;
   forget_error();
   return capturing;

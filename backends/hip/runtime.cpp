@@ -41,7 +41,7 @@ void find_symbols(VendorLibrary& library) {
 #undef RILL_REQUIRE
 #undef RILL_FIND
   look_up = reinterpret_cast<decltype(&dlsym)>(dlsym(RTLD_DEFAULT, "rill_dropin_bare_symbol"));
-  find(api.probe_copy, "hipMemcpyAsync");
+  find(api.probe_fill, "hipMemsetD8Async");
 }
 
 // hipGraphExecUpdate does not pass a graph's user objects on to the executable (seen on 6.3.3), so
@@ -87,7 +87,7 @@ struct Loaded {
     api.rectangles_misplace_pinned = version >= version_of(5, 7) && version < version_of(6, 1);
     api.other_gpus_code_aborts = version < version_of(5, 7);
     api.wide_pitches_wrap = version < version_of(6, 0);
-    api.failed_end_frees_graph = version >= version_of(6, 4);
+    api.failed_end_frees_graph = api.executables_unlisted_late = version >= version_of(6, 4);
     api.branches_crash = version >= version_of(6, 4) && version < version_of(7, 2);
     api.roots_start_early = version >= version_of(7, 2);
     api.node_types_start_at_1 = version < version_of(5, 3);

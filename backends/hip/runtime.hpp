@@ -61,7 +61,6 @@ struct HostNode {
   X(kInvalidValue, hipErrorInvalidValue, 1)                                           \
   X(kOutOfMemory, hipErrorOutOfMemory, 2)                                             \
   X(kInvalidConfiguration, hipErrorInvalidConfiguration, 9)                           \
-  X(kInvalidDirection, hipErrorInvalidMemcpyDirection, 21)                            \
   X(kNoDevice, hipErrorNoDevice, 100)                                                 \
   X(kInvalidImage, hipErrorInvalidImage, 200)                                         \
   X(kNoBinaryForGpu, hipErrorNoBinaryForGpu, 209)                                     \
@@ -230,7 +229,7 @@ struct Runtime {
   const char* (*hipGetErrorName)(int);
   const char* (*hipKernelNameRefByPtr)(const void*, Handle);
   int (*hipGetDeviceProperties)(DeviceProperties*, int);
-  decltype(hipMemcpyAsync) probe_copy;  // past the drop-in, since it submits nothing
+  decltype(hipMemsetD8Async) probe_fill;  // past the drop-in, since it submits nothing
 
   // What this version gets wrong. A version that has not been run is given its older neighbour's.
   bool launches_escape_capture;     // to 5.7: a module launch may run at once
@@ -244,6 +243,7 @@ struct Runtime {
   bool other_gpus_code_aborts;      // to 5.6: loading code that was built for another GPU
   bool wide_pitches_wrap;           // to 5.7: a 2D copy keeps 32 bits of a pitch
   bool failed_end_frees_graph;      // from 6.4: and the streams of the capture go on reading it
+  bool executables_unlisted_late;   // from 6.4: only after they are freed
   bool branches_crash;              // 6.4 to 7.1: when streams share hardware queues
   bool roots_start_early;    // from 7.2: all but one, ahead of the launch stream's earlier work
   bool faults_are_returned;  // from 7.0: by every later call, under several codes

@@ -110,7 +110,7 @@ void add_graph_functions(rill_backend& table) {
     return on_device(context, launch_graph, executable, stream);
   };
   table.executable_destroy = [](void* context, void* executable) {
-    return on_device(context, api.hipGraphExecDestroy, executable);
+    return on_device(context, destroy_executable, executable);
   };
   table.graph_retain = graph_retain;
   table.capture_record = [](void* context, void* event, void* stream) {

@@ -55,6 +55,15 @@ int with_arguments(bool of_graph, Call call) {
   return call();
 }
 
+struct ExecutableLock : std::mutex {};
+
+/// hipGraphExecDestroy frees an executable before it takes the address off its list of valid ones.
+/// One that another thread makes at that address meanwhile could never be launched.
+std::unique_lock<std::mutex> lock_executables() {
+  if (!api.executables_unlisted_late) return {};
+  return std::unique_lock<std::mutex>(base::immortal<ExecutableLock>());
+}
+
 KernelNode kernel_node(Handle kernel, const rill_launch_shape& shape, void* const* arguments) {
   static void* none = nullptr;  // a node must have an argument list
   const uint32_t *grid = shape.grid, *block = shape.block;
@@ -168,12 +177,18 @@ int set_launch(Handle node, const rill_node_launch* launch) {
 
 int instantiate(Handle graph, Handle* executable) {
   const auto make = [executable](Handle source) {
+    const auto lock = lock_executables();
     return api.hipGraphInstantiate(executable, source, nullptr, nullptr, 0);
   };
   return with_arguments(true, [&] {
     if (api.branches_race || api.branches_crash) return with_chain(graph, make);
     return api.roots_start_early ? with_one_root(graph, make) : make(graph);
   });
+}
+
+int destroy_executable(Handle executable) {
+  const auto lock = lock_executables();
+  return api.hipGraphExecDestroy(executable);
 }
 
 int launch_graph(Handle executable, Handle stream) {

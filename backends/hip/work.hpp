@@ -28,6 +28,7 @@ int launch_cooperative(Handle stream, Handle kernel, const rill_launch_shape* sh
                        void** arguments);
 int set_launch(Handle node, const rill_node_launch* launch);
 int instantiate(Handle graph, Handle* executable);
+int destroy_executable(Handle executable);
 int launch_graph(Handle executable, Handle stream);
 
 }  // namespace rill::backends::rocm

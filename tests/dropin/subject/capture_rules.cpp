@@ -1,5 +1,7 @@
 // Captures on streams that the drop-in orders. Each rule destroys its streams, because HIP 5.2
 // never lets go of a fork and HIP 6.3 never lets go of an invalidated stream.
+#include <malloc.h>
+
 #include <thread>
 
 #include "subject.hpp"
@@ -190,6 +192,19 @@ void a_null_stream_wait_frees_graphs() {
   EXPECT(freed);
 }
 
+void status_queries_leak_nothing() {
+  constexpr size_t kQueries = 4000;
+  const hipStream_t stream = make_stream();
+  uint32_t* const cell = make_cell();
+  Capture capture(stream);
+  auto status = hipStreamCaptureStatusNone;
+  const size_t before = mallinfo2().uordblks;
+  for (size_t i = 0; i < kQueries; ++i) HIP(hipStreamIsCapturing(stream, &status));
+  EXPECT(status == hipStreamCaptureStatusActive && mallinfo2().uordblks < before + 100 * kQueries);
+  launch_mix(stream, assign(cell, 1));
+  capture.end();
+}
+
 }  // namespace
 
 void capture_rules() {
@@ -197,7 +212,7 @@ void capture_rules() {
        {the_null_stream_stays_usable_and_outside, a_null_stream_event_meets_the_same_refusals,
         blocking_copies_are_refused, work_before_a_capture_stays_ordered,
         a_fork_is_captured_and_then_ordered_again, other_threads_do_not_break_a_capture,
-        a_null_stream_wait_frees_graphs}) {
+        a_null_stream_wait_frees_graphs, status_queries_leak_nothing}) {
     rule();
     HIP(hipDeviceSynchronize());
   }
