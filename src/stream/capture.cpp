@@ -2,6 +2,7 @@
 
 #include "src/stream/ordering.hpp"
 #include "src/stream/retirement.hpp"
+#include "src/stream/stream_set.hpp"
 
 namespace rill::core {
 namespace {
@@ -16,6 +17,10 @@ void start_capturing(Stream& stream, bool own, Begin begin) {
                         "not keep; take it inside the capture, or use a Buffer",
                         stream.name);
   stream.timeline.mark();
+  // Nor can the null stream, if this one is blocking, and its buffers' users may need one.
+  if (Stream& null = stream.context.streams->null();
+      stream.ordering == RILL_ORDERING_VENDOR && null.memory() && null.timeline.needs_marker())
+    null.timeline.ensure_marker(null.timeline.marker_wanted_at());
   stream.timeline.exclusively([&] {
     stream.timeline.proxy_pending_records();
     begin();

@@ -72,6 +72,7 @@ void wait(const Submission& submission, const Position& position) {
   Stream* other = position.stream.get();
   if (!other || other == &submission.stream) return;
   if (Step* step = Step::current(); step && step->try_wait(submission.stream, position)) return;
+  if (other->has(Stream::kNull)) flush_step();  // which may be capturing a blocking stream
   if (!other->timeline.ensure_marker(position.sequence)) fail_capturing(*other);
   order_after(submission, *other, position.sequence, position.sequence);
 }

@@ -260,17 +260,26 @@ void StreamSet::give_back_helper(void* native, bool may_be_busy) noexcept {
   (may_be_busy && has_lost_work() ? busy_helpers_ : helpers_).push_back(native);
 }
 
-void StreamSet::trim() noexcept {
-  for (;;) {
-    base::Lock lock(mutex_);
-    if (helpers_.empty()) return;
-    void* native = helpers_.back();
-    helpers_.pop_back();
-    --helper_count_;
-    lock.unlock();
-    const Relaxed relaxed(context_);
-    context_.call_or_report<&rill_backend::stream_destroy>(native);
+void StreamSet::trim() {
+  struct Idle {
+    ~Idle() {
+      for (void* native : helpers) streams.give_back_helper(native);
+    }
+    StreamSet& streams;
+    std::vector<void*> helpers;
+  } idle{*this};
+  {
+    const base::Lock lock(mutex_);
+    idle.helpers = helpers_;
+    helpers_.clear();
   }
+  if (context_.has_quirk(RILL_QUIRK_EVENTS_READ_STREAM))
+    for (const StreamPtr& stream : snapshot())
+      if (stream->timeline.may_have_proxied_events()) return;
+  const Relaxed relaxed(context_);
+  for (void* native : idle.helpers) context_.call_or_report<&rill_backend::stream_destroy>(native);
+  const base::Lock lock(mutex_);
+  helper_count_ -= std::exchange(idle.helpers, {}).size();
 }
 
 }  // namespace rill::core

@@ -55,7 +55,8 @@ class StreamSet {
   void* take_proxy_stream(Stream& holder);
   bool is_idle_helper(void* native) const;
   void unlist_proxy_holder(Stream& holder) noexcept;
-  void trim() noexcept;
+  /// Destroys the idle helpers, unless an event may still read one.
+  void trim();
 
   Watchlist with_releases;  // and closed ones that have yet to finish
   Watchlist with_blocks;

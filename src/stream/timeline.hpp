@@ -231,6 +231,8 @@ class Timeline {
   void prepare_to_share(Event& event);
   /// Gives every unfinished record a proxy. Call within `exclusively`, before a capture can begin.
   void proxy_pending_records();
+  /// Whether one of its events may be recorded on a proxy stream, even one that it has given up.
+  bool may_have_proxied_events();
   /// Gives up its proxy stream if that is idle.
   void* try_yield_proxy_stream();
   void return_proxy_stream() noexcept;

@@ -68,6 +68,16 @@ void Timeline::prepare_to_share(Event& event) {
   event.proxied = false;
 }
 
+bool Timeline::may_have_proxied_events() {
+  bool any = true;
+  try_exclusively([&] {
+    const base::Lock lock(markers_mutex_);
+    any = false;
+    for (const Event& event : bound_) any |= event.proxied || event.load() == Event::State::shared;
+  });
+  return any;
+}
+
 void* Timeline::try_yield_proxy_stream() {
   if (!submit_mutex_.try_lock()) return nullptr;
   const base::Lock lock(submit_mutex_, std::adopt_lock);

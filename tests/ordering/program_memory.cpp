@@ -39,10 +39,10 @@ size_t Program::any_size() { return one_in(3) ? kLarge : 1024; }
 
 bool Program::reaches(const Lane& lane, const Memory& memory) const {
   // rill can order neither a foreign graph after an allocation, nor anything after a stream that
-  // other code is capturing.
+  // other code is capturing, or after the null stream if that one is blocking.
   if (memory.stream_ordered && capture_ && capture_->foreign) {
     const LanePtr home = memory.home.lock();
-    return !lane.capturing && !(home && home->capturing);
+    return !lane.capturing && !(home && (home->capturing || home->null));
   }
   if (!memory.scratch) return true;
   bool declared = false;

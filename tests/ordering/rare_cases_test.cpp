@@ -90,3 +90,40 @@ TEST_CASE("a step on a borrowed blocking stream can make the first legacy stream
   driver.context.trim();
   CHECK(driver.machine.finding().empty());
 }
+
+TEST_CASE("a buffer that is pending on the null stream is usable beside a blocking capture") {
+  Driver driver;
+  const rill::StreamRef null = driver.context.null_stream();
+  const rill::Stream other(driver.context);
+  const rill::Stream blocking =
+      rill::Stream::adopt(driver.context, driver.make<&rill_backend::stream_create>(1, 0));
+  null.fill(rill::Buffer<char>(null, 256), 1);
+  if (GENERATE(false, true)) null.synchronize();  // the null stream may have raw work even so
+  const rill::Buffer<char> reused(null, 256);
+  const auto use = [&] { other.fill(reused, 2); };
+  SECTION("of a step") { rill::Loop(blocking, rill::LoopMode::graph).run(use); }
+  SECTION("of a graph") { static_cast<void>(blocking.capture(use)); }
+  driver.context.trim();
+  CHECK(driver.machine.finding().empty());
+}
+
+TEST_CASE("an exported event stays usable after its proxy stream has served others and a trim") {
+  Driver driver({.quirks = RILL_QUIRK_EVENTS_READ_STREAM});
+  const rill::Stream stream(driver.context);
+  stream.native();
+  rill::Event event(driver.context);
+  if (GENERATE(false, true)) event.native();
+  event.record(stream);
+  {
+    std::vector<rill::Stream> others;
+    while (others.size() < 8) {
+      driver.context.synchronize();
+      others.emplace_back(driver.context).native();
+      static_cast<void>(others.back().record());
+    }
+  }
+  driver.context.trim();
+  event.native();
+  CHECK(event.ready());
+  CHECK(driver.machine.finding().empty());
+}
