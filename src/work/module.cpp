@@ -37,10 +37,10 @@ int run_host_kernel(const rill_launch_shape* shape, void* const* arguments, void
 
 Module::Module(Context& context) : context(context) { ++context.modules->live; }
 
-std::shared_ptr<Module> Module::make(Context& context) {
+std::shared_ptr<Module> Module::make(Context& context, std::chrono::microseconds patience) {
   context.check_usable();
   // So that a program which keeps making modules needs no context wait to be rid of them.
-  unload_modules_if_idle(context, std::chrono::microseconds(200));
+  unload_modules_if_idle(context, patience);
   return {new Module(context), [](Module* module) { module->context.modules->drop(*module); }};
 }
 
@@ -51,7 +51,8 @@ Module& Module::load(Context& context, std::string image, Symbols symbols) {
   image.erase(0, image.size() - base::without_byte_order_mark(image).size());
   if (const char* flaw = image_flaw(image))
     context.fail(RILL_ERROR_INVALID_MODULE, "the image {}", flaw);
-  const std::shared_ptr<Module> module = make(context);
+  // On a GPU that other processes use too, even an idle stream needs a time slice to say so.
+  const std::shared_ptr<Module> module = make(context, std::chrono::milliseconds(10));
   module->image_ = std::move(image);
   void* native = nullptr;
   const Relaxed relaxed(context);
@@ -84,7 +85,7 @@ Module& Module::create(Context& context) {
   if (!context.can(RILL_CAPABILITY_HOST_KERNELS))
     context.fail(RILL_ERROR_UNSUPPORTED,
                  "this backend runs no host kernels; load an image instead");
-  const std::shared_ptr<Module> module = make(context);
+  const std::shared_ptr<Module> module = make(context, std::chrono::microseconds(200));
   return *(module->handle_ = module);
 }
 

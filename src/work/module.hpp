@@ -36,7 +36,7 @@ class Module final : public rill_module,
 
  private:
   explicit Module(Context& context);
-  static std::shared_ptr<Module> make(Context& context);
+  static std::shared_ptr<Module> make(Context& context, std::chrono::microseconds patience);
   Kernel& add(const char* name, Kernel kernel) RILL_REQUIRES(mutex_);
 
   const char* symbol_of(const char* name) const;
