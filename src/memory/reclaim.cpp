@@ -224,6 +224,8 @@ bool free_unused_if_idle(Context& context, rill_memory_kind kind,
 
 void unload_modules_if_idle(Context& context, std::chrono::microseconds patience) {
   constexpr uint64_t kDropsPerLook = 16;
+  if (context.captures->any_capturing())
+    return;  // under compute-sanitizer it would invalidate that
   const uint64_t latest = context.modules->latest_drop_after(kDropsPerLook);
   if (latest == 0 || !becomes_idle(context, patience)) return;
   Disposables modules;

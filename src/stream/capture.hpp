@@ -65,6 +65,8 @@ class CaptureRegistry {
   std::vector<StreamPtr> captured_by_this_thread();
   /// Fails if work on the null stream now would miss this thread's capture, or break any.
   void check_null_stream_use();
+  /// Whether a stream was capturing when rill last looked at it.
+  bool any_capturing() const { return capturing_count_ > 0; }
 
   /// Makes `resources` last as long as the native graph and every copy of it.
   void hand_over(const std::shared_ptr<GraphResources>& resources, uint64_t id, void* native_graph);

@@ -112,6 +112,8 @@ TEST_CASE("dropped modules go without a context wait, but not while a kernel may
     step();
     for (int i = 0; i < 64; ++i) load();
   });
+  CHECK(device().statistics().modules >= before + 64);
+  load();
   CHECK(device().statistics().modules <= before + 32);
   graph.launch(stream);
   stream.synchronize(kPatience);
