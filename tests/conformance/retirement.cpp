@@ -153,7 +153,8 @@ TEST_CASE("all that rill holds stays flat, however the program learns of its wor
       CHECK(most_held <= (way.covers ? 0 : kLingering));
       CHECK(after.events - before.events <=
             (way.asks ? 12U : 2U * kLingering) + 2 * before.streams);
-      CHECK(after.scratch.reserved - before.scratch.reserved <= (way.asks ? 16U : 48U) << 20);
+      CHECK(after.scratch.reserved - before.scratch.reserved <=
+            (16U + (way.asks ? 0 : kLingering)) << 20);  // a slab, and 1 MiB for each thing
       CHECK(after.streams - before.streams <= 8);
     }
   }

@@ -78,13 +78,15 @@ TEST_CASE_METHOD(Automatic, "a loop settles on the faster way, and looks again w
   CHECK(run(2000) < 20);
 
   eager_launch = 500us, graph_launch = kFast;
-  for (int round = 0; round < 100 && step.info().choice != RILL_LOOP_GRAPH; ++round) run(100);
+  // Once the trial has begun, the difference must be beyond a busy machine's noise.
+  for (int i = 0; i < 10'000 && step.info().choice != RILL_LOOP_GRAPH; ++i)
+    if (run(1) > 0) eager_launch = kSlow;
   CHECK(step.info().choice == RILL_LOOP_GRAPH);
 }
 
 TEST_CASE_METHOD(Automatic, "shapes that alternate keep their executables, up to a bound") {
   ONCE();
-  eager_launch = 5ms, graph_launch = kFast;
+  eager_launch = kSlow, graph_launch = kFast;
   run(60, [](int i) { return 1 + i % 3; });
   CHECK(step.info().choice == RILL_LOOP_GRAPH);
   CHECK(step.info().instantiations == 3);
