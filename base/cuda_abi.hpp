@@ -28,6 +28,10 @@ struct KernelNode {
   void **arguments, **extra;
 };
 
+struct EdgeData {
+  unsigned char from_port, to_port, type, reserved[5];
+};
+
 struct FillNode {
   Address address;
   size_t pitch;
@@ -125,6 +129,9 @@ struct Copy3D {
   X(kIgnoredAttribute, CU_LAUNCH_ATTRIBUTE_IGNORE, 0)                                    \
   X(kClusterPolicy, CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 5)         \
   X(kProgrammatic, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)             \
+  X(kProgrammaticPort, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)                        \
+  X(kProgrammaticType, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                         \
+  X(kPtxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, 5)                                       \
   X(kRequiredClusterX, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 11)                     \
   X(kExtraEnd, CU_LAUNCH_PARAM_END_AS_INT, 0)                                            \
   X(kExtraBuffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                              \
@@ -180,5 +187,8 @@ struct Copy3D {
 #define RILL_DEFINE(name, vendor_name, value) inline constexpr int name = value;
 RILL_CUDA_CONSTANTS(RILL_DEFINE)
 #undef RILL_DEFINE
+
+/// What a capture makes of a launch with kProgrammatic that follows a kernel.
+inline constexpr EdgeData kProgrammaticEdge{kProgrammaticPort, 0, kProgrammaticType, {}};
 
 }  // namespace rill::base::cu

@@ -22,10 +22,10 @@ find_package(OpenMP QUIET COMPONENTS CXX)
 target_link_libraries(rill-bench PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 
 # Where the toolkit is installed, so are <<<>>>, cuBLAS and CUB's caching allocator. Any GPU from
-# Turing on can compile the PTX.
+# Turing on can compile the older PTX.
 find_path(CUB_INCLUDE_DIR cub/util_allocator.cuh HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl)
 if(TARGET CUDA::cublas AND CUB_INCLUDE_DIR AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12)
-  foreach(rows cuda_sum launch loop)
+  foreach(rows chain cuda_sum launch loop)
     add_cuda_object(rill-bench ${rows}_rows.cu -O3 -gencode=arch=compute_75,code=compute_75)
   endforeach()
   target_compile_definitions(rill-bench PRIVATE RILL_BENCH_TOOLKIT)

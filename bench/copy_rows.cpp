@@ -39,7 +39,7 @@ void add_copy(const Target& target, bool upload, size_t bytes, Setting setting =
   const char* const suffixes[] = {"_pageable", "_one_core", "_paced_cpu"};
   Group group{std::string(upload ? "upload" : "download") + suffixes[static_cast<int>(setting)],
               "bytes:" + std::to_string(bytes), "raw",
-              target.is("cuda") ? (setting == Setting::one_core ? 21 : 9) : 3};
+              target.is("cuda") ? (setting == Setting::one_core || bytes <= 1 << 20 ? 21 : 9) : 3};
   const auto memory = std::make_shared<Memory*>();
   group.surroundings = [=, &target] {
     auto made = std::make_shared<Memory>(target, bytes);
@@ -115,7 +115,8 @@ void add_fill(const Target& target, size_t count) {
 
 void add_copy_rows(const Target& target) {
   for (const bool upload : {true, false})
-    for (const size_t bytes : {4 << 10, 1 << 20, 256 << 20}) add_copy(target, upload, bytes);
+    for (const size_t bytes : {4 << 10, 64 << 10, 256 << 10, 1 << 20, 256 << 20})
+      add_copy(target, upload, bytes);
   for (const bool upload : {true, false})
     for (const size_t bytes : {1 << 20, 64 << 20})
       add_copy(target, upload, bytes, Setting::one_core);

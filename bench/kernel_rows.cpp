@@ -139,6 +139,7 @@ void add_kernel_rows(const Target& target) {
   if (!target.is("cuda")) return;
   add_cuda_kernel_rows(target);
   add_compile_rows(target);
+  add_chain_rows(target);
   add_loop_rows(target);
 #endif
 }

@@ -101,6 +101,7 @@ void add_wait_rows(const Target& target);
 void add_copy_rows(const Target& target);
 void add_kernel_rows(const Target& target);
 void add_sum_rows(const Target& target);
+void add_chain_rows(const Target& target);
 void add_loop_rows(const Target& target);
 
 }  // namespace bench

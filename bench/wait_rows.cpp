@@ -29,6 +29,9 @@ void add_wait_rows(const Target& target) {
   if (!target.has_kernels()) return;
   add_wait(target, {"wait", "kernel_us:0", "raw", 21}, 0,
            [](auto step) { return time_batches(50, 1, step, [] {}); });
+  for (const int kernel_us : {7000, 30'000})
+    add_wait(target, {"wait", "kernel_us:" + std::to_string(kernel_us), "raw", 9}, kernel_us * 1000,
+             [](auto step) { return time_batches(1, 1, step, [] {}); });
   add_wait(target, {"wait_cpu", "kernel_ms:500", "raw", 1}, 500'000'000, [](auto step) {
     const double start = cpu_ns(CLOCK_THREAD_CPUTIME_ID);
     step();

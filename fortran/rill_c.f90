@@ -105,6 +105,8 @@ module rill_c
   type, bind(c) :: c_completion_queue_options
     integer(c_int32_t) :: size = 0, background = 0
     integer(c_int64_t) :: max_delay_ns = 0
+    type(c_funptr) :: release = c_null_funptr
+    type(c_ptr) :: user = c_null_ptr
   end type
 
   interface

@@ -115,6 +115,8 @@ struct IpcHandle {
   X(cuFuncGetName, 12030, (const char**, Handle))                                  \
   X(cuLaunchKernelEx, 11060, (const LaunchConfig*, Handle, void**, void**))        \
   X(cuFuncGetParamInfo, 12040, (Handle, size_t, size_t*, size_t*))                 \
+  X(cuGraphAddDependencies, 12030,                                                 \
+    (Handle, const Handle*, const Handle*, const EdgeData*, size_t))               \
   X(cuGraphExecUpdate, 10020, (Handle, Handle, Handle*, int*))                     \
   X(cuUserObjectCreate, 11030, (Handle*, void*, HostFunction, unsigned, unsigned)) \
   X(cuUserObjectRelease, 11030, (Handle, unsigned))                                \

@@ -51,20 +51,23 @@ bool has_clusters(void* context) {
   const uint32_t *grid = launch.shape.grid, *block = launch.shape.block, *cluster = launch.cluster;
   const bool clustered = cluster[0] != 0;
   if (!api.cuLaunchKernelEx || (clustered && !has_clusters(context))) return kNotSupported;
-  LaunchAttribute attributes[] = {{kCooperative, {launch.cooperative != 0}},
-                                  {kCluster, {cluster[0], cluster[1], cluster[2]}}};
+  LaunchAttribute attributes[2];
+  unsigned count = 0;
+  if (launch.cooperative || launch.programmatic)
+    attributes[count++] = {launch.cooperative ? kCooperative : kProgrammatic, {1}};
+  if (clustered) attributes[count++] = {kCluster, {cluster[0], cluster[1], cluster[2]}};
   const LaunchConfig config{{grid[0], grid[1], grid[2]},
                             {block[0], block[1], block[2]},
                             launch.shape.shared_bytes,
                             stream,
                             attributes,
-                            clustered ? 2U : 1U};
+                            count};
   return on_stream(context, stream, api.cuLaunchKernelEx, &config, launch.kernel,
                    const_cast<void**>(launch.arguments), nullptr);
 }
 
 int launch(void* context, void* stream, const rill_launch* launch) {
-  if (launch->cooperative || launch->cluster[0] != 0) [[unlikely]]
+  if (launch->programmatic || launch->cooperative || launch->cluster[0] != 0)
     return launch_with_attributes(context, stream, *launch);
   const auto& [size, grid, block, shared_bytes] = launch->shape;
   return on_stream(context, stream, api.cuLaunchKernel, launch->kernel, grid[0], grid[1], grid[2],
@@ -83,6 +86,9 @@ int kernel_describe(void* context, void* kernel, rill_kernel_info* info) {
   info->max_block_threads = ask(kKernelThreads);
   info->shared_bytes = ask(kStaticShared);
   info->local_bytes = ask(kLocalBytes);
+  // Code that was compiled for an older GPU has no instruction to wait with. Graphs have
+  // programmatic edges from CUDA 12.3.
+  info->has_programmatic_launch = api.cuGraphAddDependencies && ask(kPtxVersion) >= 90;
   return code;
 }
 

@@ -52,8 +52,12 @@ int append_launch(void* context, void** graph, void** node, const rill_launch* l
   if (const int code = *graph ? 0 : in_context(context, api.cuGraphCreate, graph, 0U)) return code;
   const KernelNode parameters = kernel_node(*launch);
   const Handle previous = *node;
-  return in_context(context, api.cuGraphAddKernelNode, node, *graph, previous ? &previous : nullptr,
-                    size_t{previous != nullptr}, &parameters);
+  const bool has_plain_edge = previous && !launch->programmatic;
+  const int code = in_context(context, api.cuGraphAddKernelNode, node, *graph,
+                              has_plain_edge ? &previous : nullptr, has_plain_edge, &parameters);
+  if (code || !previous || has_plain_edge) return code;
+  return in_context(context, api.cuGraphAddDependencies, *graph, &previous, node,
+                    &kProgrammaticEdge, 1);
 }
 
 int graph_edges(void* context, void* graph, void** from, void** to, size_t* count) {

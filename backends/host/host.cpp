@@ -252,7 +252,7 @@ constexpr rill_backend kTable{
 }  // namespace
 
 Work kernel_work(const rill_launch& launch) {
-  const auto& [kernel, shape, arguments, bytes, count, cooperative, cluster] = launch;
+  const auto& [kernel, shape, arguments, bytes, count, cooperative, cluster, programmatic] = launch;
   if (1.0 * shape.block[0] * shape.block[1] * shape.block[2] > 1024 || shape.grid[1] > 65535 ||
       shape.grid[2] > 65535)
     return nullptr;

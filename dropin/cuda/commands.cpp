@@ -69,8 +69,8 @@ struct LaunchRequest {
     const unsigned* value = attribute.value;
     switch (attribute.id) {
       case kIgnoredAttribute: return true;
-      case kCooperative:
-      case kProgrammatic: return value[0] == 0;
+      case kCooperative: return value[0] == 0;
+      case kProgrammatic: shape.is_programmatic = value[0] != 0; return value[0] <= 1;
       case kCluster: shape.cluster = {value[0], value[1], value[2]}; return value[0] != 0;
       case kClusterPolicy: shape.cluster_policy = value[0]; return value[0] != shape.kUnset;
       default: return false;

@@ -41,6 +41,8 @@ using namespace base::cu;
     (Handle*, Handle, const Handle*, size_t, const FillNode*, Handle))                            \
   X(cuGraphAddMemcpyNode, "", 10000,                                                              \
     (Handle*, Handle, const Handle*, size_t, const Copy3D*, Handle))                              \
+  X(cuGraphAddDependencies, "_v2", 12030,                                                         \
+    (Handle, const Handle*, const Handle*, const EdgeData*, size_t))                              \
   X(cuGraphKernelNodeSetAttribute, "", 11000, (Handle, int, const void*))                         \
   X(cuGraphInstantiateWithFlags, "", 11040, (Handle*, Handle, unsigned long long))                \
   X(cuGraphExecKernelNodeSetParams, "", 10010, (Handle, Handle, const KernelNode*))               \

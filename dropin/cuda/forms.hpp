@@ -20,6 +20,7 @@ struct LaunchShape {
   Dimensions cluster{};  ///< zeros if the launch has no such attribute
   unsigned cluster_policy = kUnset;
   unsigned packed_bytes = kUnset;  ///< if the arguments come in one buffer, through `extra`
+  bool is_programmatic = false;
   /// Whether a command works on a thread with no current context depends on the driver.
   bool has_current_context = true;
 
@@ -29,7 +30,8 @@ struct LaunchShape {
     const auto pack = [](const Dimensions& d, unsigned more) {
       return d[0] | uint64_t{d[1]} << 12 | uint64_t{d[2]} << 24 | uint64_t{more} << 32;
     };
-    return mix(mix(mix(0, handle), pack(block, shared_bytes)), pack(cluster, packed_bytes));
+    return mix(mix(mix(is_programmatic, handle), pack(block, shared_bytes)),
+               pack(cluster, packed_bytes));
   }
 };
 

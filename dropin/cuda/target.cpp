@@ -45,6 +45,7 @@ class Launch {
       attributes_[count_++] = {kCluster, {shape.cluster[0], shape.cluster[1], shape.cluster[2]}};
     if (shape.cluster_policy != shape.kUnset)
       attributes_[count_++] = {kClusterPolicy, {shape.cluster_policy}};
+    if (shape.is_programmatic) attributes_[count_] = {kProgrammatic, {1}};
   }
   Launch(const Launch&) = delete;
 
@@ -55,7 +56,7 @@ class Launch {
                               form_.shape.shared_bytes,
                               stream,
                               attributes_.data(),
-                              count_};
+                              count_ + is_programmatic()};
     return driver.cuLaunchKernelEx(&config, form_.shape.handle, values_, extra_);
   }
 
@@ -69,7 +70,9 @@ class Launch {
             extra_};
   }
 
+  /// Those that a node has too. To a graph, a programmatic launch is a kind of edge.
   std::span<const LaunchAttribute> attributes() const { return {attributes_.data(), count_}; }
+  bool is_programmatic() const { return form_.shape.is_programmatic; }
 
  private:
   const LaunchForm& form_;
@@ -78,7 +81,7 @@ class Launch {
   std::array<void*, LaunchForm::kMostParameters> pointers_;
   void** values_ = nullptr;
   void** extra_ = nullptr;
-  std::array<LaunchAttribute, 2> attributes_;
+  std::array<LaunchAttribute, 3> attributes_;
   unsigned count_ = 0;
 };
 
@@ -133,10 +136,12 @@ class Chain final : public batch::Executable {
   int build(std::span<const Command> commands) {
     nodes_.reserve(commands.size());
     if (const int error = driver.cuGraphCreate(&graph_, 0)) return error;
+    bool follows_kernel = false;
     for (const Command& command : commands) {
       Handle node = nullptr;
-      if (const int error = add_node(node, command)) return error;
+      if (const int error = add_node(node, command, follows_kernel)) return error;
       nodes_.push_back(node);
+      follows_kernel = command.form->kind == Kind::kLaunch;
     }
     return driver.cuGraphInstantiateWithFlags(&executable_, graph_, 0);
   }
@@ -160,7 +165,7 @@ class Chain final : public batch::Executable {
   }
 
  private:
-  int add_node(Handle& node, const Command& command) {
+  int add_node(Handle& node, const Command& command, bool follows_kernel) {
     const Handle* previous = nodes_.empty() ? nullptr : &nodes_.back();
     const size_t count = previous ? 1 : 0;
     if (command.form->kind == Kind::kFill) {
@@ -173,7 +178,11 @@ class Chain final : public batch::Executable {
     }
     const Launch launch(command);
     const KernelNode kernel = launch.node();
-    int error = driver.cuGraphAddKernelNode(&node, graph_, previous, count, &kernel);
+    const bool overlaps = follows_kernel && launch.is_programmatic();
+    int error = driver.cuGraphAddKernelNode(&node, graph_, overlaps ? nullptr : previous,
+                                            overlaps ? 0 : count, &kernel);
+    if (!error && overlaps)
+      error = driver.cuGraphAddDependencies(graph_, previous, &node, &kProgrammaticEdge, 1);
     for (const LaunchAttribute& attribute : launch.attributes())
       if (!error) error = driver.cuGraphKernelNodeSetAttribute(node, attribute.id, attribute.value);
     return error;

@@ -1,4 +1,5 @@
 // cuBLAS for the solver, and the solver's twin in plain CUDA.
+#include <cub/block/block_reduce.cuh>
 #include <rill/cublas.hpp>
 
 #include "conjugate_gradients/platform.hpp"
@@ -35,7 +36,73 @@ __global__ void turn(size_t cells, double* p, const double* r, const double* aft
   if (const size_t i = thread_index(); i < cells) p[i] = r[i] + ratio(*after, *before) * p[i];
 }
 
-/// Its memory, handle and graph are made once, outside the timed solves.
+// ---- The fused kernels. Each waits for the one before it, so that its launch can be programmatic.
+
+constexpr unsigned kMostBlocks = 1024;
+
+struct Sums {
+  double of_block[kMostBlocks];
+  unsigned arrived;
+};
+
+__device__ void wait_for_previous() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+/// The block that arrives last adds up all the blocks' sums.
+__device__ void add_up(double value, Sums* sums, double* total) {
+  using Block = cub::BlockReduce<double, kThreads>;
+  __shared__ Block::TempStorage storage;
+  __shared__ bool is_last;
+  value = Block(storage).Sum(value);
+  if (threadIdx.x == 0) {
+    sums->of_block[blockIdx.x] = value;
+    __threadfence();
+    is_last = atomicInc(&sums->arrived, gridDim.x - 1) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (!is_last) return;
+  value = 0;
+  for (unsigned i = threadIdx.x; i < gridDim.x; i += kThreads) value += __ldcg(&sums->of_block[i]);
+  value = Block(storage).Sum(value);
+  if (threadIdx.x == 0) *total = value;
+}
+
+__global__ void apply_and_dot(unsigned side, const double* p, double* q, Sums* sums, double* pq) {
+  wait_for_previous();
+  double sum = 0;
+  for (unsigned i = thread_index(); i < side * side; i += gridDim.x * kThreads) {
+    const double old = p[i], image = laplacian(p, side, i % side, i / side);
+    q[i] = image;
+    sum += old * image;
+  }
+  add_up(sum, sums, pq);
+}
+
+__global__ void advance_and_dot(size_t cells, double* u, double* r, const double* p,
+                                const double* q, const double* before, const double* pq, Sums* sums,
+                                double* after) {
+  wait_for_previous();
+  const double alpha = ratio(*before, *pq);
+  double sum = 0;
+  for (size_t i = thread_index(); i < cells; i += gridDim.x * kThreads) {
+    const double next_u = u[i] + alpha * p[i], next_r = r[i] - alpha * q[i];
+    u[i] = next_u;
+    r[i] = next_r;
+    sum += next_r * next_r;
+  }
+  add_up(sum, sums, after);
+}
+
+__global__ void wait_and_turn(size_t cells, double* p, const double* r, const double* after,
+                              const double* before) {
+  wait_for_previous();
+  if (const size_t i = thread_index(); i < cells) p[i] = r[i] + ratio(*after, *before) * p[i];
+}
+
+/// Its memory, handle and graphs are made once, outside the timed solves.
 class RawSolver {
  public:
   RawSolver(size_t side, double* solution) : side_(side), cells_(side * side), u_(solution) {
@@ -50,15 +117,15 @@ class RawSolver {
     check(cublasSetWorkspace(blas_, workspace_, kWorkspaceBytes));
     check(cublasSetPointerMode(blas_, CUBLAS_POINTER_MODE_DEVICE));
 
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed));
-    iterate_to_next_check();
-    check(cudaStreamEndCapture(stream_, &graph));
-    check(cudaGraphInstantiate(&executable_, graph));
-    cudaGraphDestroy(graph);
+    check(cudaMalloc(&sums_, sizeof(Sums)));
+    check(cudaMemsetAsync(sums_, 0, sizeof(Sums), stream_));
+    with_blas_ = instantiate(false);
+    fused_ = instantiate(true);
   }
   ~RawSolver() {
-    cudaGraphExecDestroy(executable_);
+    cudaGraphExecDestroy(with_blas_);
+    cudaGraphExecDestroy(fused_);
+    cudaFree(sums_);
     cublasDestroy(blas_);
     cudaFreeHost(seen_);
     for (double* memory : {workspace_, r_, p_, q_, scalars_}) cudaFree(memory);
@@ -67,13 +134,15 @@ class RawSolver {
   RawSolver(const RawSolver&) = delete;
   RawSolver& operator=(const RawSolver&) = delete;
 
-  int solve(bool as_graph) {
+  enum class Way { eager, graph, fused };
+
+  int solve(Way way) {
     start<<<blocks(cells_), kThreads, 0, stream_>>>(cells_, u_, r_, p_, scalars_);
     for (int done = kIterationsPerCheck;; done += kIterationsPerCheck) {
-      if (as_graph)
-        check(cudaGraphLaunch(executable_, stream_));
+      if (way == Way::eager)
+        iterate_to_next_check(false);
       else
-        iterate_to_next_check();
+        check(cudaGraphLaunch(way == Way::fused ? fused_ : with_blas_, stream_));
       check(cudaMemcpyAsync(seen_, scalars_, sizeof(double), cudaMemcpyDeviceToHost, stream_));
       check(cudaStreamSynchronize(stream_));
       if (has_converged(*seen_, cells_)) return done;
@@ -83,10 +152,39 @@ class RawSolver {
  private:
   static unsigned blocks(size_t count) { return (count + kThreads - 1) / kThreads; }
 
-  void iterate_to_next_check() {
+  cudaGraphExec_t instantiate(bool is_fused) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed));
+    iterate_to_next_check(is_fused);
+    check(cudaStreamEndCapture(stream_, &graph));
+    check(cudaGraphInstantiate(&executable, graph));
+    cudaGraphDestroy(graph);
+    return executable;
+  }
+
+  template <class Kernel, class... Arguments>
+  void launch_programmatic(Kernel kernel, unsigned grid, Arguments... arguments) {
+    cudaFuncAttributes code{};
+    check(cudaFuncGetAttributes(&code, kernel));
+    cudaLaunchAttribute attribute{cudaLaunchAttributeProgrammaticStreamSerialization};
+    attribute.val.programmaticStreamSerializationAllowed = code.ptxVersion >= 90;
+    const cudaLaunchConfig_t config{grid, kThreads, 0, stream_, &attribute, 1};
+    check(cudaLaunchKernelEx(&config, kernel, arguments...));
+  }
+
+  void iterate_to_next_check(bool is_fused) {
     static_assert(kIterationsPerCheck % 2 == 0);
     for (int i = 0; i < kIterationsPerCheck; ++i) {
       double *before = scalars_ + i % 2, *after = scalars_ + 1 - i % 2, *pq = scalars_ + 2;
+      if (is_fused) {
+        const unsigned grid = std::min(blocks(cells_), kMostBlocks);
+        launch_programmatic(apply_and_dot, grid, side_, p_, q_, sums_, pq);
+        launch_programmatic(advance_and_dot, grid, cells_, u_, r_, p_, q_, before, pq, sums_,
+                            after);
+        launch_programmatic(wait_and_turn, blocks(cells_), cells_, p_, r_, after, before);
+        continue;
+      }
       apply<<<dim3(blocks(side_), side_), kThreads, 0, stream_>>>(side_, p_, q_);
       check(cublasDdot(blas_, cells_, p_, 1, q_, 1, pq));
       advance<<<blocks(cells_), kThreads, 0, stream_>>>(cells_, u_, r_, p_, q_, before, pq);
@@ -99,7 +197,8 @@ class RawSolver {
   double *u_, *r_, *p_, *q_, *scalars_, *workspace_, *seen_;
   cudaStream_t stream_;
   cublasHandle_t blas_;
-  cudaGraphExec_t executable_;
+  Sums* sums_;
+  cudaGraphExec_t with_blas_, fused_;
 };
 
 }  // namespace
@@ -117,8 +216,9 @@ Dot open_blas(rill::Context context) {
 
 std::vector<Solver> raw_solvers(size_t side, double* solution) {
   const auto raw = std::make_shared<RawSolver>(side, solution);
-  return {{"raw_eager", [raw] { return raw->solve(false); }},
-          {"raw_graph", [raw] { return raw->solve(true); }}};
+  return {{"raw_eager", [raw] { return raw->solve(RawSolver::Way::eager); }},
+          {"raw_graph", [raw] { return raw->solve(RawSolver::Way::graph); }},
+          {"raw_fused", [raw] { return raw->solve(RawSolver::Way::fused); }}};
 }
 
 }  // namespace cg

@@ -27,6 +27,8 @@ void compare(rill::StreamRef stream, const Dot& dot, size_t side) {
                           {"rill_keyed", Steps::keyed}})
     solvers.push_back(
         {way.first, [&, way] { return solve(stream, dot, side, solution.data(), way.second); }});
+  for (Solver& fused : fused_solvers(stream, side, solution.data()))
+    solvers.push_back(std::move(fused));
 
   // The solvers take turns, so a drift in the machine's speed reaches them all alike.
   const int rounds = side <= 512 ? 11 : 3;
@@ -43,7 +45,7 @@ void compare(rill::StreamRef stream, const Dot& dot, size_t side) {
       stream.copy_blocking(u, solution);
       const double residual = relative_residual(u, side);
       std::ranges::sort(times[row]);
-      std::printf("%-28s %10.2f %10d %10.1e\n",
+      std::printf("%-32s %10.2f %10d %10.1e\n",
                   ("cg/" + solvers[row].name + "/side:" + std::to_string(side)).c_str(),
                   times[row][rounds / 2], iterations, residual);
       if (!(residual < 10 * kTolerance))
@@ -61,7 +63,7 @@ int main(int argc, char** argv) {
     const rill::ContextScope current = device.enter();  // for the raw solvers
     const rill::Stream stream{device, "solve"};
     const cg::Dot dot = cg::open_blas(device);
-    std::printf("on %s\n%-28s %10s %10s %10s\n", device.info().name, "", "median ms", "iterations",
+    std::printf("on %s\n%-32s %10s %10s %10s\n", device.info().name, "", "median ms", "iterations",
                 "residual");
     for (int i = 1; i < argc; ++i) {
       const int side = example::positive_number("the side", argv[i]);

@@ -6,15 +6,9 @@
 namespace cg {
 namespace {
 
-struct Fields {
-  size_t side;
-  double *u, *r, *p, *q;
-  double* scalars;  ///< the squared residual after even and after odd iterations, and p'q
-};
-
 void iterate(rill::StreamRef stream, const Dot& dot, const Fields& f, int parity) {
   const size_t cells = f.side * f.side;
-  double *before = f.scalars + parity, *after = f.scalars + 1 - parity, *pq = f.scalars + 2;
+  double *before = &f.scalars[parity], *after = &f.scalars[1 - parity], *pq = &f.scalars[2];
   rill::for_each(
       stream, {f.side, f.side},
       RILL_LAMBDA(size_t x, size_t y) { f.q[y * f.side + x] = laplacian(f.p, f.side, x, y); });
@@ -34,16 +28,20 @@ void iterate(rill::StreamRef stream, const Dot& dot, const Fields& f, int parity
 
 rill::Context open_device() { return rill::open_for_kernels(); }
 
-int solve(rill::StreamRef stream, const Dot& dot, size_t side, double* solution, Steps steps) {
-  const size_t cells = side * side;
-  const rill::Buffer<double> r{stream, cells}, p{stream, cells}, q{stream, cells},
-      scalars{stream, 3};
-  const Fields fields{side, solution, r.data(), p.data(), q.data(), scalars.data()};
-  stream.fill(rill::unowned(solution, cells), 0);
-  stream.fill(r, 1);
-  stream.fill(p, 1);
-  stream.fill(scalars, static_cast<double>(cells));
+void start(rill::StreamRef stream, const Fields& f) {
+  const size_t cells = f.side * f.side;
+  rill::for_each(
+      stream, cells, RILL_LAMBDA(size_t i) {
+        f.u[i] = 0;
+        f.r[i] = f.p[i] = 1;
+        if (i == 0) f.scalars[0] = static_cast<double>(cells);
+      });
+}
 
+int solve(rill::StreamRef stream, const Dot& dot, size_t side, double* solution, Steps steps) {
+  const Arrays arrays(stream, side, solution);
+  const Fields& fields = arrays.fields;
+  start(stream, fields);
   rill::Loop loop{stream};
   for (int done = 0;;) {
     const auto body = [&] { iterate(stream, dot, fields, done % 2); };
@@ -52,8 +50,8 @@ int solve(rill::StreamRef stream, const Dot& dot, size_t side, double* solution,
     if (steps == Steps::keyed) loop.run(done % 2, body);
     if (++done % kIterationsPerCheck != 0) continue;
     double squared_residual = 0;
-    stream.copy_blocking(squared_residual, scalars.subspan(done % 2, 1));
-    if (has_converged(squared_residual, cells)) return done;
+    stream.copy_blocking(squared_residual, fields.scalars.subspan(done % 2, 1));
+    if (has_converged(squared_residual, side * side)) return done;
   }
 }
 

@@ -55,6 +55,9 @@ typedef struct rill_driver_info {
    * bytes, and repeats that with copies. */
   uint32_t fills_regions;
   uint32_t has_managed_memory; /**< not 0 if `allocate` takes RILL_MEMORY_MANAGED */
+  /** Not 0 if `event_synchronize` also takes an event that has not finished, returns sooner than
+   * polling would, and blocks no other thread's calls. */
+  uint32_t waits_for_events;
 } rill_driver_info;
 
 /** What `describe_pointer` fills in. */
@@ -133,6 +136,9 @@ typedef struct rill_launch {
   size_t argument_count;        /**< how many there are */
   uint32_t cooperative;         /**< all blocks run at once. Only `launch` is asked for this */
   uint32_t cluster[3];          /**< in blocks, or zeros. Only `launch` is asked for clusters */
+  /** The kernel waits for the one before it in its own code. Only `launch` and
+   * `graph_append_launch` are asked for this, and only if `kernel_describe` allows it. */
+  uint32_t programmatic;
 } rill_launch;
 
 /** One run of a compiler. The backend gives its results to the three functions, which copy them. */
@@ -241,7 +247,8 @@ typedef struct rill_backend {
   /** If either event is unfinished, this fails with a code that means RILL_ERROR_INVALID_STATE. */
   int (*elapsed)(void* context, void* start, void* stop, int64_t* nanoseconds);
   /** Optional. The vendor's own wait, for what it does beside waiting, such as printing what
-   * kernels have printed. The event has finished, or was never recorded. */
+   * kernels have printed. Without `waits_for_events`, the event has finished or was never recorded.
+   */
   int (*event_synchronize)(void* context, void* event);
 
   /* ---- Work on a stream */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstring>
 #include <exception>
 #include <list>
 #include <mutex>
@@ -27,29 +28,32 @@ class CompletionQueue {
   /// @blocks No. @threads Any. @capture Legal.
   explicit CompletionQueue(Background background = Background::off,
                            std::chrono::nanoseconds max_delay = std::chrono::microseconds(100)) {
+    auto state = std::make_unique<State>();
     const rill_completion_queue_options options{sizeof options, background == Background::on,
-                                                max_delay.count() > 0 ? max_delay.count() : -1};
-    handle_.reset(detail::get<rill_completion_queue*>(rill_completion_queue_create, &options));
+                                                max_delay.count() > 0 ? max_delay.count() : -1,
+                                                &detail::destroy<State>, state.get()};
+    state->handle = detail::get<rill_completion_queue*>(rill_completion_queue_create, &options);
+    state_.reset(state.release());
   }
 
   /// Runs `function` after the stream's work so far. It takes a Status, and may be move-only.
   /// @blocks On a full queue. @threads Any. @capture An error.
   template <class Function>
   void after(StreamRef stream, Function function) const {
-    add(rill_completion_queue_after_stream, stream.handle(), std::move(function));
+    add(rill_completion_queue_closure_after_stream, stream.handle(), std::move(function));
   }
   /// The same, after the event's latest record.
   /// @blocks On a full queue. @threads Any. @capture An error for an event that was recorded in it.
   template <class Function>
   void after(const Event& event, Function function) const {
-    add(rill_completion_queue_after_event, event.handle(), std::move(function));
+    add(rill_completion_queue_closure_after_event, event.handle(), std::move(function));
   }
 
   /// Runs what is due, and says whether any work remains. It calls no driver when idle.
   /// @blocks No. @threads Any. @capture Legal.
   bool poll() const {
     const bool remains = detail::get<size_t>(rill_completion_queue_poll, handle()) > 0;
-    thrown_->rethrow();
+    state_->thrown.rethrow();
     return remains;
   }
   /// How many continuations have yet to finish.
@@ -64,18 +68,20 @@ class CompletionQueue {
   void synchronize(Wait limit = {}) const {
     const rill_wait_options options = limit.options();
     detail::check(rill_completion_queue_synchronize(handle(), &options));
-    thrown_->rethrow();
+    state_->thrown.rethrow();
   }
 
   /// The C API's handle. @local
-  rill_completion_queue* handle() const noexcept { return handle_.get(); }
+  rill_completion_queue* handle() const noexcept { return state_ ? state_->handle : nullptr; }
   /// False if it is empty. @local
-  explicit operator bool() const noexcept { return handle_ != nullptr; }
+  explicit operator bool() const noexcept { return state_ != nullptr; }
 
  private:
   class Thrown {
    public:
-    ~Thrown() {
+    ~Thrown() { report(); }
+
+    void report() noexcept {
       while (any_) {
         try {
           rethrow();
@@ -114,32 +120,61 @@ class CompletionQueue {
     std::list<std::exception_ptr> exceptions_;
   };
 
-  template <class Submit, class Source, class Function>
-  void add(Submit submit, Source* source, Function function) const {
-    static_assert(std::is_invocable_v<Function, Status>, "a continuation takes a rill::Status");
-    struct Continuation {
-      Function function;
-      std::shared_ptr<Thrown> thrown;
-    };
-    const rill_continuation run = [](const rill_error* error, void* user) {
-      const std::unique_ptr<Continuation> self(static_cast<Continuation*>(user));
+  /// It belongs to the C API's queue, which lasts until its last continuation has run.
+  struct State {
+    rill_completion_queue* handle = nullptr;
+    Thrown thrown;
+  };
+
+  struct Close {
+    void operator()(State* state) const noexcept {
+      state->thrown.report();
+      rill_completion_queue_destroy(state->handle);
+    }
+  };
+
+  template <class Function>
+  struct Continuation {
+    static void run(const rill_error* error, void* data) {
+      Continuation& self = *static_cast<Continuation*>(data);
       try {
-        std::move(self->function)(Status(error));
+        std::move(self.function)(Status(error));
       } catch (...) {
         detail::rethrow_if_thread_ends();
         // Nobody may ever poll. One is kept all the same, so that a `synchronize` does not succeed.
         const bool background = rill_on_background_thread();
         if (background) detail::report_exception("a continuation");
-        if (!background || !self->thrown->any()) self->thrown->keep_current();
+        if (!background || !self.state->thrown.any()) self.state->thrown.keep_current();
       }
-    };
-    std::unique_ptr<Continuation> owned(new Continuation{std::move(function), thrown_});
-    detail::check(submit(handle(), source, run, owned.get()));
-    static_cast<void>(owned.release());
+    }
+
+    Function function;
+    State* state;
+  };
+
+  /// Only a function that does not fit into a closure is allocated.
+  template <class Submit, class Source, class Function>
+  void add(Submit submit, Source* source, Function function) const {
+    static_assert(std::is_invocable_v<Function, Status>, "a continuation takes a rill::Status");
+    using Data = Continuation<Function>;
+    if constexpr (std::is_trivially_copyable_v<Function> &&
+                  sizeof(Data) <= sizeof(rill_closure::data) &&
+                  alignof(Data) <= alignof(uint64_t)) {
+      const Data data{std::move(function), state_.get()};
+      rill_closure closure{&Data::run, {}};
+      std::memcpy(closure.data, &data, sizeof data);
+      detail::check(submit(handle(), source, &closure));
+    } else {
+      auto owned = std::make_unique<Function>(std::move(function));
+      add(submit, source, [boxed = owned.get()](Status status) {
+        const std::unique_ptr<Function> once(boxed);
+        std::move (*once)(std::move(status));
+      });
+      static_cast<void>(owned.release());
+    }
   }
 
-  std::shared_ptr<Thrown> thrown_ = std::make_shared<Thrown>();
-  detail::Owned<rill_completion_queue, rill_completion_queue_destroy> handle_;
+  std::unique_ptr<State, Close> state_;
 };
 
 }  // namespace rill

@@ -59,9 +59,10 @@ struct LaunchConfig {
   LaunchConfig(Dim3 grid, Dim3 block, Bytes shared_bytes = 0)
       : shape{grid, block, Dim3(shared_bytes).x} {}
 
-  LaunchShape shape;         ///< the size of the launch
-  bool cooperative = false;  ///< whether all blocks run at once
-  Dim3 cluster;              ///< in blocks
+  LaunchShape shape;          ///< the size of the launch
+  bool cooperative = false;   ///< whether all blocks run at once
+  Dim3 cluster;               ///< in blocks
+  bool programmatic = false;  ///< whether the kernel itself waits for the one before it
 };
 
 /// All blocks run at once, so they may wait for each other. Kernel::occupancy says how many fit.
@@ -74,6 +75,13 @@ inline LaunchConfig cooperative(LaunchConfig config) {
 /// The blocks run in clusters of this size, which must divide the grid. @local
 inline LaunchConfig clustered(LaunchConfig config, Dim3 blocks) {
   config.cluster = blocks;
+  return config;
+}
+
+/// The launch may overlap the end of the kernel before it. Each of the kernel's threads has to call
+/// wait_for_previous_kernel before it touches memory. @local
+inline LaunchConfig programmatic(LaunchConfig config) {
+  config.programmatic = true;
   return config;
 }
 

@@ -29,22 +29,30 @@ class [[nodiscard]] Result {
  public:
   /// An empty one. @local
   Result() = default;
-  /// Calls `submit(T*)`, whose work on `stream` writes the value to that pinned memory.
+  /// Calls `submit(T* value, uint32_t* flag)`, whose work on `stream` writes the value to that
+  /// pinned memory. It may end by setting the flag, as for rill_event_synchronize_until.
   /// @blocks As `submit` does. @threads Any. @capture The value cannot be read.
   template <class Submit>
-  Result(StreamRef stream, Submit submit) : value_(stream, 1, MemoryKind::pinned) {
-    submit(value_.data());
+  Result(StreamRef stream, Submit submit) : slot_(stream, 1, MemoryKind::pinned) {
+    Slot& slot = *slot_.data();
+    slot.is_done = 0;
+    submit(&slot.value, &slot.is_done);
     written_ = stream.record();
   }
 
   /// Whether `get` would return at once.
   /// @blocks No. @threads Any. @capture An error for a reduction that was captured.
-  [[nodiscard]] bool ready() const { return status_ || written_.ready(); }
-  /// Waits for the value. It throws if the device has faulted.
+  [[nodiscard]] bool ready() const {
+    return status_ || written_.ready() || __atomic_load_n(flag(), __ATOMIC_ACQUIRE) != 0;
+  }
+  /// Waits for the value, and so for the stream's work before it. It throws if the device has
+  /// faulted.
   /// @blocks Yes, as a wait. @threads Any. @capture An error for a reduction that was captured.
   T get(Wait limit = {}) const {
-    status_ ? status_->check() : written_.synchronize(limit);
-    return *value_.data();
+    const rill_wait_options options = limit.options();
+    status_ ? status_->check()
+            : detail::check(rill_event_synchronize_until(written_.handle(), flag(), &options));
+    return slot_.data()->value;
   }
   /// Gives this result to `function(Result<T>)` once it is ready, as a continuation of `queue`.
   /// @blocks On a full queue. @threads One at a time.
@@ -60,7 +68,14 @@ class [[nodiscard]] Result {
   }
 
  private:
-  Buffer<T> value_;
+  struct Slot {
+    T value;
+    uint32_t is_done;
+  };
+
+  const uint32_t* flag() const { return slot_.data() ? &slot_.data()->is_done : nullptr; }
+
+  Buffer<Slot> slot_;
   Event written_;
   std::optional<Status> status_;  // in place of the event, in a continuation
 };
@@ -127,8 +142,8 @@ template <class T, class Operation, class Function>
 RILL_KERNEL_CODE Result<T> reduce(StreamRef stream, const ExtentFor<Function>& extent,
                                   const T& identity, Operation operation, Function function,
                                   SourceLine where = SourceLine::here()) {
-  return Result<T>(stream, [&](T* value) {
-    detail::reduce_into(stream, value, extent, identity, operation, function, where);
+  return Result<T>(stream, [&](T* value, uint32_t* is_done) {
+    detail::reduce_into(stream, value, is_done, extent, identity, operation, function, where);
   });
 }
 
@@ -138,8 +153,8 @@ template <class Memory, class Operation, class Function>
 RILL_KERNEL_CODE void reduce(StreamRef stream, const Memory& to, const ExtentFor<Function>& extent,
                              const detail::ElementOf<Memory>& identity, Operation operation,
                              Function function, SourceLine where = SourceLine::here()) {
-  detail::reduce_into(stream, detail::destination_of(stream, detail::span_of(to)), extent, identity,
-                      operation, function, where);
+  detail::reduce_into(stream, detail::destination_of(stream, detail::span_of(to)), nullptr, extent,
+                      identity, operation, function, where);
 }
 
 /// Adds the terms up, starting from `T{}`.

@@ -170,8 +170,11 @@ inline void launch(rill_stream* stream, rill_kernel* kernel, const LaunchConfig&
                    size_t count) {
   const rill_launch_shape shape = config.shape.handle();
   const Dim3& cluster = config.cluster;
-  const rill_launch_options options{
-      sizeof options, config.cooperative, {cluster.x, cluster.y, cluster.z}, memory};
+  const rill_launch_options options{sizeof options,
+                                    config.cooperative,
+                                    {cluster.x, cluster.y, cluster.z},
+                                    memory,
+                                    config.programmatic};
   check(rill_stream_launch(stream, kernel, &shape, &options, values, sizes, count));
 }
 

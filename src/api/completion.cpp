@@ -13,15 +13,24 @@ CompletionQueue& queue_of(rill_completion_queue* queue) {
   return object<CompletionQueue>(queue, "completion queue");
 }
 
+rill_closure closure_of(rill_continuation function, void* user) {
+  const rill_continuation call = [](const rill_error* error, void* data) {
+    const auto* words = static_cast<const uint64_t*>(data);
+    reinterpret_cast<rill_continuation>(words[0])(error, reinterpret_cast<void*>(words[1]));
+  };
+  return {function ? call : nullptr,
+          {reinterpret_cast<uintptr_t>(function), reinterpret_cast<uintptr_t>(user)}};
+}
+
 template <class Subject>
-void add_continuation(CompletionQueue& queue, Subject& subject, rill_continuation function,
-                      void* user) {
-  required(function, "function");
+void add_continuation(CompletionQueue& queue, Subject& subject, const rill_closure* closure) {
+  required(required(closure, "closure").function, "function");
   if (!checker::is_on()) [[likely]]
-    return queue.after(subject, function, user);
-  checker::add_continuation(
-      checker::WorkSoFar(subject), function, user,
-      [&](rill_continuation wrapper, void* its) { queue.after(subject, wrapper, its); });
+    return queue.after(subject, *closure);
+  checker::add_continuation(checker::WorkSoFar(subject), *closure,
+                            [&](rill_continuation wrapper, void* its) {
+                              queue.after(subject, closure_of(wrapper, its));
+                            });
 }
 
 }  // namespace
@@ -38,16 +47,30 @@ void rill_completion_queue_destroy(rill_completion_queue* queue) {
   if (may_destroy(queue)) queue_of(queue).close();
 }
 
+rill_status rill_completion_queue_closure_after_stream(rill_completion_queue* queue,
+                                                       rill_stream* stream,
+                                                       const rill_closure* closure) {
+  return entry("add continuation",
+               [&] { add_continuation(queue_of(queue), RILL_STREAM(stream), closure); });
+}
+
+rill_status rill_completion_queue_closure_after_event(rill_completion_queue* queue,
+                                                      rill_event* event,
+                                                      const rill_closure* closure) {
+  return entry("add continuation",
+               [&] { add_continuation(queue_of(queue), RILL_EVENT(event), closure); });
+}
+
 rill_status rill_completion_queue_after_stream(rill_completion_queue* queue, rill_stream* stream,
                                                rill_continuation function, void* user) {
-  return entry("add continuation",
-               [&] { add_continuation(queue_of(queue), RILL_STREAM(stream), function, user); });
+  const rill_closure closure = closure_of(function, user);
+  return rill_completion_queue_closure_after_stream(queue, stream, &closure);
 }
 
 rill_status rill_completion_queue_after_event(rill_completion_queue* queue, rill_event* event,
                                               rill_continuation function, void* user) {
-  return entry("add continuation",
-               [&] { add_continuation(queue_of(queue), RILL_EVENT(event), function, user); });
+  const rill_closure closure = closure_of(function, user);
+  return rill_completion_queue_closure_after_event(queue, event, &closure);
 }
 
 rill_status rill_completion_queue_poll(rill_completion_queue* queue, size_t* pending) {

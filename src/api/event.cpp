@@ -78,6 +78,17 @@ rill_status rill_event_synchronize(rill_event* event, const rill_wait_options* o
   });
 }
 
+rill_status rill_event_synchronize_until(rill_event* event, const uint32_t* flag,
+                                         const rill_wait_options* options) {
+  // A flag says nothing of which work has finished, and the checker has to know that.
+  if (checker::is_on()) return rill_event_synchronize(event, options);
+  return entry("synchronize", [&] {
+    Wait wait(options);
+    Event& awaited = RILL_EVENT(event);
+    synchronize_until(awaited, required(flag, "flag"), wait);
+  });
+}
+
 rill_status rill_event_wait_any(rill_event* const* events, size_t count,
                                 const rill_wait_options* options, size_t* index) {
   return entry("wait for any", [&] {

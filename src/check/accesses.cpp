@@ -9,8 +9,6 @@
 namespace rill::core::checker {
 namespace {
 
-constexpr const char *kCopy = "a copy", *kFill = "a fill";
-
 const char* verb_of(rill_access mode) {
   return mode == RILL_ACCESS_WRITE ? "writes" : mode == RILL_ACCESS_READ ? "reads" : "uses";
 }
@@ -52,7 +50,10 @@ enum class Source { transfer, launch, declaration };
 
 void submit(Stream& stream, std::string name, Accesses accesses, Source kind) {
   const Target target(stream);
-  const Actor actor{accesses.empty() ? nullptr : target.operation(std::move(name))};
+  const Actor actor{accesses.empty() ? nullptr
+                                     : target.operation(std::move(name), kind == Source::transfer
+                                                                             ? Operation::kTransfer
+                                                                             : Operation::kWork)};
   const Locked state;
   for (Access& access : accesses) {
     Allocation* allocation = (access.allocation = allocation_at(state, access.region.begin)).get();
@@ -139,9 +140,8 @@ void run_access(const Locked& state, const Access& access, const Actor& actor, c
             return clock.covers(earlier) || (follows_releases && earlier.is_released());
           },
           [&](const History::Entry& earlier, Interval bytes) {
-            const std::string& name = earlier.actor.operation->name;
             if (access.awaits_transfers && !earlier.actor.launch &&
-                (name == kCopy || name == kFill)) {
+                earlier.actor.operation->kind == Operation::kTransfer) {
               uint64_t& finished = earlier.epoch.lane->finished;
               finished = std::max(finished, earlier.epoch.tick);
               return;
@@ -162,12 +162,12 @@ void copying(Stream& stream, const rill_copy_region& copy, bool reads_at_once, b
        RILL_ACCESS_WRITE}};
   if (reads_at_once) run_on_host("a copy that reads its source during the call", {source});
   if (reads_later) accesses.insert(accesses.begin(), source);
-  submit(stream, kCopy, std::move(accesses), Source::transfer);
+  submit(stream, "a copy", std::move(accesses), Source::transfer);
 }
 
 void filled(Stream& stream, const void* to, size_t row_bytes, size_t rows, size_t pitch) {
   if (row_bytes != 0 && rows != 0)
-    submit(stream, kFill, {{{to, row_bytes, rows, pitch}, RILL_ACCESS_WRITE}}, Source::transfer);
+    submit(stream, "a fill", {{{to, row_bytes, rows, pitch}, RILL_ACCESS_WRITE}}, Source::transfer);
 }
 
 void launched(Stream& stream, const char* kernel, std::span<const rill_argument_memory> memory) {

@@ -109,7 +109,7 @@ class WorkSoFar {
 };
 
 /// Calls `add` with a continuation that tells the checker and then runs the program's.
-void add_continuation(WorkSoFar work, rill_continuation function, void* user,
+void add_continuation(WorkSoFar work, const rill_closure& closure,
                       const std::function<void(rill_continuation, void*)>& add);
 
 /// Calls `submit` with a release callback that tells the checker and then runs the program's, and

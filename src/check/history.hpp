@@ -14,7 +14,7 @@ namespace rill::core::checker {
 
 /// One call of the program's, as a report names it.
 struct Operation {
-  enum Kind { kWork, kHost, kAllocation, kDrop };
+  enum Kind { kWork, kTransfer, kHost, kAllocation, kDrop };
 
   Kind kind;
   std::string name;

@@ -203,19 +203,18 @@ void WorkSoFar::mark(bool finished) const noexcept {
   clock_->mark(finished ? &Lane::finished : &Lane::released);
 }
 
-void add_continuation(WorkSoFar work, rill_continuation function, void* user,
+void add_continuation(WorkSoFar work, const rill_closure& closure,
                       const std::function<void(rill_continuation, void*)>& add) {
   struct Wrapper {
     WorkSoFar work;
-    rill_continuation function;
-    void* user;
+    rill_closure closure;
   };
-  auto wrapper = std::make_unique<Wrapper>(Wrapper{std::move(work), function, user});
+  auto wrapper = std::make_unique<Wrapper>(Wrapper{std::move(work), closure});
   add(
       [](const rill_error* error, void* self) {
         const std::unique_ptr<Wrapper> own(static_cast<Wrapper*>(self));
         own->work.has_finished();
-        own->function(error, own->user);
+        own->closure.function(error, own->closure.data);
       },
       wrapper.get());
   static_cast<void>(wrapper.release());

@@ -20,6 +20,7 @@ struct HeldLaunch : rill_launch {
     std::memcpy(&header, command.bytes.data(), sizeof header);
     kernel = form.is_host_kernel ? &header.host_kernel : const_cast<void*>(form.kernel);
     shape = form.shape;
+    programmatic = form.is_programmatic;
     std::ranges::copy(header.grid, shape.grid);
     argument_count = form.offsets.size();
     argument_bytes = form.argument_bytes.data();
@@ -85,7 +86,8 @@ const void* LaunchForm::identity(const Context& context, const rill_launch& laun
 
 uint64_t LaunchForm::signature(const Context& context, const rill_launch& launch) {
   const uint32_t* block = launch.shape.block;
-  uint64_t hash = batch::mix(launch.shape.shared_bytes, identity(context, launch));
+  uint64_t hash = batch::mix(launch.shape.shared_bytes * uint64_t{2} + launch.programmatic,
+                             identity(context, launch));
   hash = batch::mix(hash, block[0] | uint64_t{block[1]} << 20 | uint64_t{block[2]} << 40);
   for (size_t i = 0; i < launch.argument_count; ++i) hash = hash * 31 + launch.argument_bytes[i];
   return hash;
@@ -95,6 +97,7 @@ LaunchForm::LaunchForm(const Context& context, const rill_launch& launch)
     : Form(batch::Kind::kLaunch, context.ops.executable_set_launch != nullptr),
       kernel(identity(context, launch)),
       is_host_kernel(context.can(RILL_CAPABILITY_HOST_KERNELS)),
+      is_programmatic(launch.programmatic != 0),
       shape(launch.shape),
       argument_bytes(launch.argument_bytes, launch.argument_bytes + launch.argument_count) {
   for (const size_t bytes : argument_bytes) {
@@ -108,6 +111,7 @@ LaunchForm::LaunchForm(const Context& context, const rill_launch& launch)
 
 bool LaunchForm::matches(const Context& context, const rill_launch& launch) const {
   return kernel == identity(context, launch) && shape.shared_bytes == launch.shape.shared_bytes &&
+         is_programmatic == (launch.programmatic != 0) &&
          std::ranges::equal(shape.block, launch.shape.block) &&
          std::ranges::equal(argument_bytes,
                             std::span(launch.argument_bytes, launch.argument_count));

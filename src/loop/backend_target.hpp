@@ -27,7 +27,7 @@ struct LaunchForm : batch::Form {
   std::span<const std::byte> pack(const rill_launch& launch, std::byte* room) const;
 
   const void* const kernel;
-  const bool is_host_kernel;
+  const bool is_host_kernel, is_programmatic;
   const rill_launch_shape shape;  // with the grid of the launch that the backend has accepted
   const std::vector<size_t> argument_bytes;
   std::vector<size_t> offsets;

@@ -102,24 +102,52 @@ void for_each_address(const void* value, size_t bytes, Function function) {
   }
 }
 
-/// An address that a launch on that stream had, and that needs no second look while no block
-/// changes hands.
-struct SettledAddress {
-  const void* address;
-  uint64_t stream_id, handovers;
-};
-thread_local SettledAddress settled_addresses[64];
+/// Addresses that need no second look in that user's launches while no block changes hands.
+struct Settled {
+  bool has(const void* address, uint64_t stream_id, uint64_t now) const {
+    return reinterpret_cast<uintptr_t>(address) - begin < bytes && user == stream_id &&
+           handovers == now;
+  }
 
-[[gnu::noinline]] void use_address(const Submission& launch, SettledAddress& entry,
-                                   const SettledAddress& use) {
+  uintptr_t begin;
+  size_t bytes;
+  uint64_t user;  // a stream's id, or the address of a context for all of its streams
+  uint64_t handovers;
+};
+
+struct SettledAddresses {
+  /// Most programs pass the same few addresses again and again.
+  Settled by_hash[64];
+  /// Others pass many parts of a few large buffers.
+  Settled latest[4];
+  unsigned count;
+};
+thread_local SettledAddresses settled_addresses;
+
+[[gnu::noinline]] void use_address(const Submission& launch, const void* address,
+                                   uint64_t handovers, SettledAddresses& settled, Settled& entry) {
+  Stream& stream = launch.stream;
+  const auto all_streams = reinterpret_cast<uintptr_t>(&stream.context) | uint64_t{1} << 63;
+  for (const Settled& block : settled.latest)
+    if (block.has(address, all_streams, handovers) || block.has(address, stream.id, handovers)) {
+      entry = {block.begin, block.bytes, stream.id, handovers};
+      return;
+    }
+  Settled found{reinterpret_cast<uintptr_t>(address), 1, stream.id, handovers};
   Naming naming(launch);
   bool is_free = false;  // its stream can allocate it again with no handover
-  visit_block(launch.stream.context, use.address, [&](Block& block) {
+  visit_block(stream.context, address, [&](Block& block) {
     is_free = !block.is_held();
     naming.look_at(block);
+    found.begin = reinterpret_cast<uintptr_t>(block.base);
+    found.bytes = block.size;
+    if (!is_free && !block.stream && &block.slab->context == &stream.context)
+      found.user = all_streams;
   });
   naming.act();
-  if (!is_free) entry = use;
+  if (is_free) return;
+  entry = settled.latest[settled.count++ % std::size(settled.latest)] = found;
+  entry.user = stream.id;
 }
 
 }  // namespace
@@ -155,10 +183,10 @@ void use_arguments(const Submission& submission, void* const* arguments,
   for (size_t i = 0; i < count; ++i)
     for_each_address(arguments[i], argument_bytes[i], [&](const void* address) {
       const uint64_t hash = (reinterpret_cast<uintptr_t>(address) + stream_id) * 0x9E3779B97F4A7C15;
-      SettledAddress& entry = settled_addresses[hash >> 58];
-      if (entry.address != address || entry.stream_id != stream_id || entry.handovers != handovers)
-          [[unlikely]]
-        use_address(submission, entry, {address, stream_id, handovers});
+      SettledAddresses& settled = settled_addresses;
+      Settled& entry = settled.by_hash[hash >> 58];
+      if (!entry.has(address, stream_id, handovers)) [[unlikely]]
+        use_address(submission, address, handovers, settled, entry);
     });
 }
 

@@ -13,6 +13,7 @@ Stream::Stream(Context& context, void* native, uint32_t traits, Ownership owners
     : TimelineOwner(context),
       native(native),
       traits_(traits | (observer ? kObserved : 0U)),
+      ownership(ownership),
       proxies(context.has_quirk(RILL_QUIRK_EVENTS_READ_STREAM)
                   ? std::make_unique<Proxies>(proxy_streams, timeline, submit_mutex)
                   : nullptr),
@@ -20,8 +21,7 @@ Stream::Stream(Context& context, void* native, uint32_t traits, Ownership owners
       id(new_id()),
       name(options.name && *options.name ? options.name : fmt::format("stream {}", id)),
       ordering(options.ordering),
-      priority(options.priority),
-      ownership(ownership) {}
+      priority(options.priority) {}
 
 uint64_t Stream::passed() const {
   const bool detached = (traits() & (kDetached | kLost)) == kDetached;

@@ -145,6 +145,8 @@ class Stream : public rill_stream, public TimelineOwner {
  public:
   std::atomic<bool> is_getting_work{false};  // a thread is handing the driver work right now
   std::atomic<bool> listed_as_busy{false};   // see StreamSet::busy
+  std::atomic<uint8_t> short_waits{0};       // in a row. See WaitHistory
+  const Ownership ownership;
   /// Held over every call that gives the stream work or a record. Such a call blocks while the
   /// driver's queue is full. So a thread that must not block only tries this lock, and asks the
   /// next submitter for help with `request_marker`.
@@ -166,7 +168,6 @@ class Stream : public rill_stream, public TimelineOwner {
   const std::string name;
   const rill_ordering ordering;
   const int priority;
-  const Ownership ownership;
 
  private:
   friend class CaptureRegistry;

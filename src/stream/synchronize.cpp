@@ -37,6 +37,47 @@ bool driver_says_idle(Stream& stream) {
   return idle;
 }
 
+/// The driver's own wait ends some microseconds sooner than polling does, but it never sleeps. So a
+/// stream's waits use it once a few in a row have been short.
+class WaitHistory {
+ public:
+  WaitHistory(Stream& stream, Wait& wait)
+      : short_waits_(stream.short_waits),
+        is_kept_(stream.context.backend.driver().waits_for_events &&
+                 wait.is_plain(stream.context)) {
+    if (stream.room.host_calls.load(std::memory_order_relaxed) > 0) wait.expect_host_work();
+  }
+  ~WaitHistory() {
+    if (!is_kept_) return;
+    const int count = std::min(short_waits_.load(std::memory_order_relaxed) + 1, kEnough);
+    short_waits_.store(Clock::now() - start_ < kLongWait ? count : 0, std::memory_order_relaxed);
+  }
+
+  bool favours_driver() const {
+    return is_kept_ && short_waits_.load(std::memory_order_relaxed) == kEnough;
+  }
+
+ private:
+  static constexpr int kEnough = 4;
+
+  std::atomic<uint8_t>& short_waits_;
+  const bool is_kept_;
+  const Clock::time_point start_ = Clock::now();
+};
+
+/// Returns once the event has finished, or `is_over` is true.
+template <class IsOver>
+void poll_event(Event& event, Wait& wait, IsOver is_over) {
+  const Stream* stream = stream_of(event);
+  if (wait.until(
+          &event.context, [&] { return is_over() || has_finished(event); },
+          stream ? stream->name.c_str() : nullptr))
+    return;
+  if (stream_of(event)) stream_of(event)->time_out(wait);
+  event.context.fail(RILL_ERROR_TIMEOUT, "a borrowed event is still pending after {:g} s",
+                     wait.seconds());
+}
+
 /// The null stream's order covers other streams' work with no wait that rill has seen. Before a
 /// wait for the null stream this gives those their markers, and afterwards it retires them.
 void sweep_null_ordered(Context& context, bool may_mark) {
@@ -105,7 +146,11 @@ bool ready(Stream& handle) {
 
 void await(Stream& stream, uint64_t sequence, Wait& wait) {
   Timeline& timeline = stream.timeline;
-  auto marking = Marking::busy;
+  if (sequence <= timeline.completed()) return;
+  auto marking = try_ensure_marker(stream, sequence);
+  const WaitHistory history(stream, wait);
+  if (marking == Marking::placed && history.favours_driver() && timeline.wait_in_driver(sequence))
+    return;
   const bool passed = wait.until(
       &stream.context,
       [&] {
@@ -143,14 +188,28 @@ void synchronize(Stream& handle, Wait& wait) {
 }
 
 void synchronize(Event& event, Wait& wait) {
-  if (wait.until(
-          &event.context, [&] { return has_finished(event); },
-          stream_of(event) ? stream_of(event)->name.c_str() : nullptr))
-    return conclude_wait(event, wait);
-  if (!stream_of(event))
-    event.context.fail(RILL_ERROR_TIMEOUT, "a borrowed event is still pending after {:g} s",
-                       wait.seconds());
-  stream_of(event)->time_out(wait);
+  // A hook may record the event elsewhere, and so let go of its stream.
+  const StreamPtr stream =
+      event.load() == Event::State::pending ? StreamPtr(*stream_of(event)) : StreamPtr();
+  std::optional<WaitHistory> history;
+  if (stream && event.sequence > stream->timeline.completed()) history.emplace(*stream, wait);
+  if (history && history->favours_driver()) stream->timeline.wait_in_driver(event);
+  poll_event(event, wait, [] { return false; });
+  history.reset();
+  conclude_wait(event, wait);
+}
+
+// The flag proves nothing of the timeline, since another thread's work may lie between the kernel
+// that sets it and the record.
+void synchronize_until(Event& event, const uint32_t& flag, Wait& wait) {
+  Context& context = event.context;
+  check_not_captured(event);
+  // A batching engine has to see a wait: it sends what it holds, and begins a new step.
+  if (context.batch_probe.load(std::memory_order_relaxed))
+    context.synchronize_event(nullptr, Relaxed(context));
+  const auto is_set = [&] { return __atomic_load_n(&flag, __ATOMIC_ACQUIRE) != 0; };
+  poll_event(event, wait, is_set);
+  if (!is_set()) conclude_wait(event, wait);
 }
 
 size_t synchronize_any(rill_event* const* events, size_t count, Wait& wait) {

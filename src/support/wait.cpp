@@ -62,6 +62,12 @@ bool Wait::limited() const {
   return deadline_ != Clock::time_point::max() || thread_interrupt.function;
 }
 
+bool Wait::is_plain(const WaitScope& scope) const {
+  return policy_ == RILL_WAIT_ADAPTIVE && !limited() && !any_hooks() &&
+         scope.wait_policy.load(std::memory_order_relaxed) == RILL_WAIT_ADAPTIVE &&
+         !wait_observer.load(std::memory_order_relaxed);
+}
+
 bool Wait::may_go_on(Clock::time_point now) {
   if (now >= deadline_) return false;
   if (now < next_interrupt_) return true;
@@ -78,15 +84,22 @@ bool Wait::pause(const WaitScope* scope, Clock::time_point start) {
   rill_wait_policy policy = policy_;
   if (policy == RILL_WAIT_ADAPTIVE)
     policy = scope ? scope->wait_policy.load(std::memory_order_relaxed) : default_wait_policy();
-  // It never yields: beside a busy thread, a yield loses a whole time slice.
-  if (policy == RILL_WAIT_ADAPTIVE && now - start < (scope && scope->runs_on_host ? 50us : 1000us))
-    policy = RILL_WAIT_SPIN;
+  const Clock::duration waited = now - start;
+  Clock::duration nap = nap_after(waited);
+  // The adaptive policy never yields: beside a busy thread, a yield loses a whole time slice.
+  if (policy == RILL_WAIT_ADAPTIVE) {
+    const bool is_for_host = scope && scope->runs_on_host;
+    if (waited < (is_for_host ? 50us : expects_host_work_ ? 1ms : kLongWait))
+      policy = RILL_WAIT_SPIN;
+    else if (!is_for_host)
+      nap = nap_after(waited / 16);
+  }
   if (policy == RILL_WAIT_SPIN)
     base::cpu_relax();
   else if (policy == RILL_WAIT_YIELD)
     std::this_thread::yield();
   else
-    std::this_thread::sleep_for(std::min(nap_after(now - start), deadline_ - now));
+    std::this_thread::sleep_for(std::min(nap, deadline_ - now));
   return true;
 }
 

@@ -26,6 +26,9 @@ struct WaitObserver {
 };
 extern std::atomic<const WaitObserver*> wait_observer;
 
+/// How long the adaptive policy spins for a GPU. Beyond this, a nap is too short to matter.
+inline constexpr std::chrono::milliseconds kLongWait{10};
+
 /// One call's wait. Its deadline covers all the `until`s made with it.
 class Wait {
  public:
@@ -51,6 +54,10 @@ class Wait {
   void take_policy_from(const WaitScope& scope) { policy_scope_ = &scope; }
   /// Whether it may have to end early, by its deadline or by an interrupt.
   bool limited() const;
+  /// Whether it needs nothing that only polling gives: no limit, hook, observer or chosen policy.
+  bool is_plain(const WaitScope& scope) const;
+  /// For when threads of the host have work to do first, and may need this thread's core.
+  void expect_host_work() { expects_host_work_ = true; }
   /// For a caller that makes progress between `until`s. False once the deadline has come.
   bool may_go_on() { return may_go_on(Clock::now()); }
   double seconds() const { return std::chrono::duration<double>(timeout_).count(); }
@@ -70,6 +77,7 @@ class Wait {
   bool pause(const WaitScope* scope, Clock::time_point start);
 
   rill_wait_policy policy_ = RILL_WAIT_ADAPTIVE;
+  bool expects_host_work_ = false;
   const WaitScope* policy_scope_ = nullptr;
   std::chrono::nanoseconds timeout_{0};
   Clock::time_point deadline_ = Clock::time_point::max();

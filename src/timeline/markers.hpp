@@ -19,6 +19,9 @@ class Markers {
     return late_.empty() ? first : std::min(first, late_.begin()->first);
   }
 
+  /// 0 if there is none.
+  uint64_t newest() const { return empty() ? 0 : in_order_.back()->sequence; }
+
   /// O(1) for the newest record, and O(log n) for an older one.
   void insert(Record& marker);
   /// The first marker at or after `sequence`, which must exist.

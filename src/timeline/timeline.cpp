@@ -52,6 +52,7 @@ void Timeline::note_finished(const Record& finished) {
 RecordStack<Record> Timeline::take_markers(uint64_t sequence) {
   RecordStack<Record> dropped;
   if (orderers_ > 0) return dropped;
+  if (awaited_ != 0) sequence = std::min(sequence, awaited_ - 1);
   const bool keeps = sequence <= completed() && keeps_finished_;
   while (Record* marker = markers_.pop_through(sequence)) {
     note_finished(*marker);
@@ -160,6 +161,37 @@ void Timeline::synchronize_in_driver(Record& finished) {
   const base::Lock lock(mutex_);
   synchronize_on(&finished);
   raise_to(synchronized_, finished.sequence);
+}
+
+bool Timeline::wait_in_driver(uint64_t sequence) {
+  base::Lock lock(mutex_);
+  if (awaited_ != 0 || sequence <= completed() || sequence > markers_.newest()) return false;
+  const Record& marker = *markers_.at_or_after(sequence);
+  const uint64_t proven = awaited_ = marker.sequence;
+  void* const native = marker.native;
+  lock.unlock();
+  const int code = [&] {
+    const Relaxed relaxed(context_);
+    return context_.invoke<&rill_backend::event_synchronize>(native);
+  }();
+  if (code == 0) {
+    complete(proven);
+    raise_to(synchronized_, proven);
+  }
+  lock.lock();
+  awaited_ = 0;
+  const RecordStack<Record> dropped = take_markers(completed());
+  lock.unlock();
+  drop_all(dropped);
+  context_.check(code);
+  return true;
+}
+
+void Timeline::wait_in_driver(const Record& record) {
+  context_.synchronize_event(record.native, Relaxed(context_));
+  complete(record.sequence);
+  note_finished(record);
+  raise_to(synchronized_, record.sequence);
 }
 
 // ---- Making other work wait

@@ -10,7 +10,7 @@
 
 namespace rill::core {
 
-/// Any thread may use it. Only the two `order` functions can block in the driver.
+/// Any thread may use it. Only `order` and `wait_in_driver` can block in the driver.
 class Timeline : public Positions {
  public:
   Timeline(Context& context, const RecordOwner& owner) : context_(context), owner_(owner) {}
@@ -64,6 +64,12 @@ class Timeline : public Positions {
   void synchronize_in_driver(uint64_t sequence);
   void synchronize_in_driver(Record& finished);
   uint64_t synchronized() const { return synchronized_.load(std::memory_order_acquire); }
+
+  /// Waits with `cuEventSynchronize` for the marker that proves `sequence`. False, with nothing
+  /// done, if there is none or another thread is waiting so.
+  bool wait_in_driver(uint64_t sequence);
+  /// The same for a record that the caller holds.
+  void wait_in_driver(const Record& record);
 
   // ---- What is known with no driver call
 
@@ -134,6 +140,7 @@ class Timeline : public Positions {
   // Instead no marker is recycled meanwhile.
   uint32_t orderers_ RILL_GUARDED_BY(mutex_) = 0;
   bool keeps_finished_ RILL_GUARDED_BY(mutex_) = true;
+  uint64_t awaited_ RILL_GUARDED_BY(mutex_) = 0;  // this marker is not recycled either
   Markers markers_ RILL_GUARDED_BY(mutex_);
   // rill's own finished markers. The newest is for `synchronize_in_driver`, and the rest are
   // reused.

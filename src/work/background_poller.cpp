@@ -39,7 +39,10 @@ std::optional<std::chrono::microseconds> BackgroundPoller::step() {
       if (!queue.signalled_) pace = std::min(pace.value_or(queue.pace_), queue.pace_);
     } else if (queue.orphaned_) {
       queues_.erase(queue);
-      const auto last = std::move(queue.handle_);
+      auto last = std::move(queue.handle_);
+      lock.unlock();  // the queue's release is the program's code
+      last.reset();
+      lock.lock();
     }
   }
   const Clock::time_point now = Clock::now();

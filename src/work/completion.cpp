@@ -28,7 +28,7 @@ thread_local struct {
   const CompletionQueue* added_to = nullptr;  // since the thread's last poll; may dangle
 } thread_state;
 
-[[gnu::cold]] void deliver_fatal(Context& context, rill_continuation function, void* user) {
+[[gnu::cold]] void deliver_fatal(Context& context, rill_closure& closure) {
   ErrorRecord record;
   try {
     context.check_alive();
@@ -36,7 +36,7 @@ thread_local struct {
     record.assign_exception("work");
   }
   retire_all(context);
-  function(&record.error(), user);
+  closure.function(&record.error(), closure.data);
 }
 
 /// Whether what waits there may run: the work is done, or never will be.
@@ -91,6 +91,7 @@ CompletionQueue& CompletionQueue::create(const rill_completion_queue_options& op
   BackgroundPoller& poller = BackgroundPoller::get();  // made now, because `close` cannot fail
   if (options.background) poller.service.start();
   queue->handle_ = queue;
+  queue->owner_.take(options.release, options.user);
   if (options.background) poller.add(*queue);
   return *queue;
 }
@@ -124,7 +125,7 @@ size_t CompletionQueue::count_pending(int change) {
   return count;
 }
 
-void CompletionQueue::add(uint64_t key, Stream* stream, Entry entry) {
+void CompletionQueue::add(uint64_t key, Stream* stream, Entry&& entry) {
   base::Lock lock(mutex_);
   auto found = chains_.find(key);
   if (found == chains_.end()) {
@@ -152,18 +153,18 @@ void CompletionQueue::add(uint64_t key, Stream* stream, Entry entry) {
   if (wake) BackgroundPoller::get().service.wake();
 }
 
-void CompletionQueue::after(Stream& handle, rill_continuation function, void* user) {
+void CompletionQueue::after(Stream& handle, const rill_closure& closure) {
   Stream& stream = resolve(handle);
-  add(stream.id, &stream, {checkpoint(stream), function, user});
+  add(stream.id, &stream, {checkpoint(stream), closure});
 }
 
-void CompletionQueue::after(Event& event, rill_continuation function, void* user) {
+void CompletionQueue::after(Event& event, const rill_closure& closure) {
   check_not_captured(event);
   Stream* stream = stream_of(event);
   if (event.load() != Event::State::shared) {
-    if (!stream) return add(0, nullptr, {0, function, user});
+    if (!stream) return add(0, nullptr, {0, closure});
     stream->timeline.track(event);
-    return add(stream->id, stream, {event.sequence, function, user});
+    return add(stream->id, stream, {event.sequence, closure});
   }
   // It keeps its place among the continuations of the stream that rill last recorded it on.
   const uint64_t key = stream ? stream->id : event.sequence;
@@ -176,7 +177,7 @@ void CompletionQueue::after(Event& event, rill_continuation function, void* user
   if (!stand_in->helper) stand_in->helper = create_helper_stream(event.context);
   wait(*stand_in->helper, event);
   stand_in->sequence = checkpoint(*stand_in->helper);
-  add(key, stream, {event.sequence, function, user, std::move(stand_in)});
+  add(key, stream, {event.sequence, closure, std::move(stand_in)});
 }
 
 // ---- Polling
@@ -251,12 +252,12 @@ bool CompletionQueue::run(Chain& chain) {
     lock.unlock();
     ran = true;
     try {
-      or_report_unwinding("continuation", [&, entry = std::move(entry)] {
+      or_report_unwinding("continuation", [&, stand_in = std::move(entry.stand_in)] {
         assert_no_lock();
         if (!source || sequence <= source->timeline.completed()) [[likely]]
-          entry.function(nullptr, entry.user);
+          entry.closure.function(nullptr, entry.closure.data);
         else
-          deliver_fatal(source->context, entry.function, entry.user);
+          deliver_fatal(source->context, entry.closure);
       });
     } catch (...) {  // it has ended the thread
       const base::Lock relock(mutex_);

@@ -7,6 +7,7 @@
 #include "base/sorted_queue.hpp"
 #include "src/stream/stream.hpp"
 #include "src/work/background_poller.hpp"
+#include "src/work/host_call.hpp"
 
 struct rill_completion_queue {};
 
@@ -21,8 +22,8 @@ class CompletionQueue final : public rill_completion_queue, public PolledQueue {
   explicit CompletionQueue(const rill_completion_queue_options& options);
   void close() noexcept;
 
-  void after(Stream& stream, rill_continuation function, void* user);
-  void after(Event& event, rill_continuation function, void* user);
+  void after(Stream& stream, const rill_closure& closure);
+  void after(Event& event, const rill_closure& closure);
 
   /// Returns whether it ran anything.
   bool poll();
@@ -42,8 +43,7 @@ class CompletionQueue final : public rill_completion_queue, public PolledQueue {
   };
   struct Entry {
     uint64_t sequence = 0;
-    rill_continuation function = nullptr;
-    void* user = nullptr;
+    rill_closure closure{};
     std::unique_ptr<StandIn> stand_in;
   };
   struct Chain {
@@ -61,7 +61,7 @@ class CompletionQueue final : public rill_completion_queue, public PolledQueue {
   using Chains = base::List<Chain, &Chain::link>;
   using ChainMap = std::unordered_map<uint64_t, Chain>;
 
-  void add(uint64_t key, Stream* stream, Entry entry);
+  void add(uint64_t key, Stream* stream, Entry&& entry);
   /// Returns the new count.
   size_t count_pending(int change) RILL_REQUIRES(mutex_);
   bool should_sweep();
@@ -78,6 +78,7 @@ class CompletionQueue final : public rill_completion_queue, public PolledQueue {
   bool take_signal();
 
   std::atomic<Background> background_;
+  Owner owner_;
 
   base::Mutex mutex_{base::Rank::container};
   ChainMap chains_ RILL_GUARDED_BY(mutex_);

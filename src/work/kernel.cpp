@@ -108,6 +108,7 @@ bool Kernel::can_have(const rill_launch_shape& shape) const {
 void Kernel::ask_backend() {
   const rill_device_info& device = context->device;
   const rill_kernel_info own = describe();
+  has_programmatic_launch = own.has_programmatic_launch != 0;
   const auto lower = [](auto& limit, auto known) { limit = known != 0 ? known : limit; };
   for (int axis = 0; axis < 3; ++axis) {
     lower(most.grid[axis], device.max_grid[axis]);
@@ -186,6 +187,8 @@ Kernel& borrow_kernel(Context& context, void* native, const char* name) {
 
 void set_options(rill_launch& launch, const Kernel& kernel, const rill_launch_options& options) {
   launch.cooperative = options.cooperative != 0;
+  launch.programmatic =
+      options.programmatic != 0 && kernel.has_programmatic_launch && !launch.cooperative;
   if (std::ranges::max(options.cluster) <= 1) return;
   for (int axis = 0; axis < 3; ++axis) {
     const uint32_t blocks = launch.cluster[axis] = std::max(options.cluster[axis], 1U);

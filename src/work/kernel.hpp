@@ -28,6 +28,7 @@ struct Kernel : rill_kernel {
   void* native = nullptr;
   const char* name = nullptr;
   uint64_t signature = 0;  // of `argument_bytes`, or 0 without them
+  bool has_programmatic_launch = false;
 
   std::weak_ptr<void> module;  // empty for a borrowed kernel
   void* borrowed = nullptr;    // the handle that the program gave for a borrowed kernel

@@ -88,6 +88,10 @@ TEST_CASE("grids and clusters can change while the host is far ahead", "[device]
   CHECK(figure(batched, " nodes patched") > 500);
 }
 
+TEST_CASE("programmatic launches go as graphs, behind kernels and behind fills", "[device]") {
+  CHECK(in_graphs(check_as_bare("programmatic_launches", kHeldForGood)) > 150);
+}
+
 TEST_CASE("a device fault reaches the next wait, and every call after it", "[device]") {
   check_as_bare_with_graphs("device_fault");
 }

@@ -9,6 +9,7 @@ __device__ kernels::Block this_block() {
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
 #if __CUDA_ARCH__ >= 900
   asm("mov.u32 %0, %%cluster_nctaid.x;" : "=r"(cluster));
+  cudaGridDependencySynchronize();  // in case the launch is programmatic
 #endif
   return {blockIdx.x, gridDim.x, blockDim.x, shared_bytes, cluster};
 }

@@ -163,8 +163,8 @@ def check(programs, name):
     ran, seen = counts(bare.stderr, "CUPTI saw"), counts(always.stderr, "made")
     shares = [re.findall(r"of them \((\d+%)\)", r.stderr) for r in (always, default)]
     is_equal = bare.stdout == always.stdout == default.stdout != ""
-    # XLA's launches are programmatic, and NCCL's two ranks never leave the GPU idle.
-    has_graphs = shares[0] not in ([], ["0%"]) or name in ("jax", "nccl")
+    # NCCL's two ranks never leave the GPU idle.
+    has_graphs = shares[0] not in ([], ["0%"]) or name == "nccl"
     is_good = is_equal and ran == seen and has_graphs
     is_good &= not any(r.returncode for r in (bare, always, default))
     print(f"{name:9} equal: {is_equal}; ran {ran}, seen {seen}; as graphs {shares}", flush=True)

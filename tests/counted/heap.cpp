@@ -75,3 +75,22 @@ TEST_CASE("a million pending continuations cost under 200 bytes each") {
   queue.synchronize(120s);
   CHECK(runs == kCount);
 }
+
+TEST_CASE("once warm, a continuation with small captures allocates nothing") {
+  const rill::Stream stream{device()};
+  const rill::Event finished = stream.record();
+  finished.synchronize(kPatience);
+  const rill::CompletionQueue queue(rill::Background::off, {});
+  long total = 0;
+  const auto allocations = [&](auto captured) {
+    const auto run = [&] {
+      queue.after(finished, [&total, captured](const rill::Status&) { total += captured[0]; });
+      queue.poll();
+    };
+    run();
+    return heap::use_during(run).allocations;
+  };
+  CHECK(allocations(std::array<long, 2>{1}) == 0);
+  CHECK(allocations(std::array<long, 3>{10}) == 1);
+  CHECK(total == 22);
+}

@@ -16,6 +16,10 @@ typedef struct rill_completion_queue_options {
   /** While work is being submitted, polls may put off asking the driver, to batch the questions.
    * This bounds the delay that adds. 0: 100 us. Negative: always ask. */
   int64_t max_delay_ns;
+  /** If not NULL, called on any thread once the queue is destroyed and its last continuation has
+   * run. It is not called if the creation fails. */
+  rill_callback release;
+  void* user; /**< for `release` */
 } rill_completion_queue_options;
 
 /** Runs when some work has ended. `error` is NULL if the work finished. */
@@ -45,6 +49,26 @@ RILL_API rill_status rill_completion_queue_after_stream(rill_completion_queue* q
 RILL_API rill_status rill_completion_queue_after_event(rill_completion_queue* queue,
                                                        rill_event* event,
                                                        rill_continuation function, void* user);
+
+/** A continuation with data of its own. rill copies it, so the caller need not allocate. */
+typedef struct rill_closure {
+  rill_continuation function; /**< gets the address of rill's copy of `data` */
+  uint64_t data[4];           /**< anything that can be copied as bytes */
+} rill_closure;
+
+/** Like rill_completion_queue_after_stream, for a closure.
+ * @blocks On a full queue. @threads Any. @capture An error. */
+RILL_API rill_status rill_completion_queue_closure_after_stream(rill_completion_queue* queue,
+                                                                rill_stream* stream,
+                                                                const rill_closure* closure);
+
+/** Like rill_completion_queue_after_event, for a closure.
+ * @blocks On a full queue.
+ * @threads Any.
+ * @capture An error for an event that was recorded in it. */
+RILL_API rill_status rill_completion_queue_closure_after_event(rill_completion_queue* queue,
+                                                               rill_event* event,
+                                                               const rill_closure* closure);
 
 /** Runs the continuations that are due. `pending`, if not NULL, gets how many have yet to
  * finish.

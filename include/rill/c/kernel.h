@@ -100,6 +100,10 @@ typedef struct rill_launch_options {
   uint32_t cluster[3];  /**< in blocks, which must divide the grid. 0 counts as 1 */
   /** For the checker: NULL, or one entry for each argument. */
   const rill_argument_memory* memory;
+  /** A promise that each thread calls cudaGridDependencySynchronize before it touches memory, in
+   * code for sm_90 and later. The launch may then overlap the end of the kernel before it. Where
+   * the device or the kernel's code is older, this has no effect. */
+  uint32_t programmatic;
 } rill_launch_options;
 
 /** Launches a kernel. `arguments[i]` points at `argument_bytes[i]` bytes, which are copied. The
@@ -134,6 +138,8 @@ typedef struct rill_kernel_info {
   /** The size of each argument. It lasts as long as the kernel, and is NULL if they are unknown. */
   const size_t* argument_bytes;
   size_t argument_count; /**< how many sizes there are */
+  /** Not 0 if the device and the kernel's code allow a programmatic launch. */
+  uint32_t has_programmatic_launch;
 } rill_kernel_info;
 
 /** Describes a kernel.

@@ -196,6 +196,13 @@ RILL_API rill_status rill_event_ready(rill_event* event, int* ready);
  * @blocks Yes, as a wait. @threads Any. @capture An error for an event that was recorded in it. */
 RILL_API rill_status rill_event_synchronize(rill_event* event, const rill_wait_options* wait);
 
+/** Waits until the event is ready, or until `*flag` is not 0. A kernel before the record may set
+ * that flag, in pinned memory, after a __threadfence_system. The host sees the flag some
+ * microseconds before the event. What kernels have printed may come out only at a later wait.
+ * @blocks Yes, as a wait. @threads Any. @capture An error for an event that was recorded in it. */
+RILL_API rill_status rill_event_synchronize_until(rill_event* event, const uint32_t* flag,
+                                                  const rill_wait_options* wait);
+
 /** Waits until one of the events is ready, and gives the lowest such index.
  * @blocks Yes, as a wait. @threads Any. @capture An error for an event that was recorded in it. */
 RILL_API rill_status rill_event_wait_any(rill_event* const* events, size_t count,

@@ -50,6 +50,16 @@ struct SourceLine {
   int line;          ///< from 1
 };
 
+#ifdef RILL_KERNEL_BACKEND
+/// The first statement of a kernel that is launched as `programmatic`. It returns once the earlier
+/// kernels of the stream have finished. After any other launch it returns at once. @local
+__device__ inline void wait_for_previous_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+#endif
+
 namespace detail {
 
 /// "for_each at solver.cpp:12". It has no destructor, so that a static one can be used at exit.
@@ -108,6 +118,7 @@ inline constexpr size_t kForEachThreads = 256;
 template <size_t kRank, class Function>
 __global__ void __launch_bounds__(kForEachThreads)
     for_each_kernel(size_t width, size_t rows, size_t layers, Function function) {
+  wait_for_previous_kernel();
   const size_t first_x = size_t{blockIdx.x} * blockDim.x + threadIdx.x,
                step_x = size_t{gridDim.x} * blockDim.x;
   const size_t first_y = size_t{blockIdx.y} * blockDim.y + threadIdx.y;
@@ -159,7 +170,7 @@ RILL_KERNEL_CODE void for_each_index(StreamRef stream, const Extent<kRank>& exte
                    reinterpret_cast<const void*>(&for_each_kernel<kRank, Function>), name.text);
   if (known.kernel) {
     if (extent.count > 0)
-      launch_values(stream.handle(), known.kernel, for_each_shape(sizes), nullptr,
+      launch_values(stream.handle(), known.kernel, programmatic(for_each_shape(sizes)), nullptr,
                     known.argument_bytes, sizes[0], sizes[1], sizes[2], function);
     return;
   }

@@ -128,37 +128,39 @@ RILL_KERNEL_CODE void reduce_on_host(StreamRef stream, const char* name, T* resu
 template <class T>
 inline constexpr unsigned kReduceThreads = sizeof(T) <= 128 ? 256 : 32;
 
-/// Where one block leaves its value for the last block. The memory is scratch, so nobody has
-/// cleared it. Therefore `mark` says "ready" with 64 bits that depend on its address, and the last
-/// block clears that again.
+/// Where one block leaves its value for the last block. Each word has a check beside it that
+/// depends on the word and on its address. So the reader needs no fence, and nobody has to clear
+/// the scratch first: what else was there passes for a value with a chance of 1 in 2^64.
 template <class T>
 struct Partial {
-  static constexpr size_t kWords = (sizeof(T) + 3) / 4;
+  static constexpr size_t kWords = (sizeof(T) + 7) / 8;
 
   __device__ void put(const T& value) {
-    uint32_t copy[kWords] = {};
+    uint64_t copy[kWords] = {};
     __builtin_memcpy(copy, &value, sizeof value);
-    for (size_t i = 0; i < kWords; ++i) words[i] = copy[i];
-    __threadfence();
-    mark = ready();
+    for (size_t i = 0; i < kWords; ++i) {
+      words[i] = copy[i];
+      checks[i] = check_of(i, copy[i]);
+    }
   }
 
-  /// Spins until the value is there.
+  /// Spins until the value is there, and spoils its checks for the scratch's next user.
   __device__ void take(T& value) {
-    while (mark != ready()) continue;
-    __threadfence();
-    uint32_t copy[kWords];
-    for (size_t i = 0; i < kWords; ++i) copy[i] = words[i];
+    uint64_t copy[kWords];
+    for (size_t i = 0; i < kWords; ++i) {
+      do {
+        copy[i] = words[i];
+      } while (checks[i] != check_of(i, copy[i]));
+      checks[i] = 0;
+    }
     __builtin_memcpy(&value, copy, sizeof value);
-    mark = 0;
   }
 
-  __device__ uint64_t ready() const {
-    return reinterpret_cast<uintptr_t>(this) ^ 0xC3D2B0A59F1E4877;
+  __device__ uint64_t check_of(size_t index, uint64_t word) const {
+    return word ^ reinterpret_cast<uintptr_t>(&words[index]) ^ 0xC3D2B0A59F1E4877;
   }
 
-  volatile uint64_t mark;
-  volatile uint32_t words[kWords];
+  volatile uint64_t words[kWords], checks[kWords];
 };
 
 /// Every thread of the block calls this. Thread 0 gets the block's value.
@@ -212,11 +214,13 @@ __device__ T reduce_thread(size_t width, size_t rows, size_t count, T value,
 }
 
 /// The last block waits for the others. They have started by then, since GPUs start a grid's blocks
-/// in order, and they wait for nothing.
+/// in order, and they wait for nothing. Unless `is_done` is null, the kernel's last act is to set
+/// that, once the host can see all that the kernel has written.
 template <class T, class Operation, class Function>
 __global__ void __launch_bounds__(kReduceThreads<T>)
-    reduce_kernel(T* result, Partial<T>* partials, size_t width, size_t rows, size_t count,
-                  T identity, Operation operation, Function function) {
+    reduce_kernel(T* result, volatile uint32_t* is_done, Partial<T>* partials, size_t width,
+                  size_t rows, size_t count, T identity, Operation operation, Function function) {
+  wait_for_previous_kernel();
   alignas(T) __shared__ unsigned char bytes[kReduceThreads<T> * sizeof(T)];
   T* const shared = reinterpret_cast<T*>(bytes);
   const unsigned others = gridDim.x - 1;
@@ -230,16 +234,21 @@ __global__ void __launch_bounds__(kReduceThreads<T>)
   }
   value = reduce_block(value, operation, shared);
   if (threadIdx.x != 0) return;
-  if (blockIdx.x == others)
-    *result = value;
-  else
-    partials[blockIdx.x].put(value);
+  if (blockIdx.x != others) {
+    if (is_done) __threadfence();
+    return partials[blockIdx.x].put(value);
+  }
+  *result = value;
+  if (!is_done) return;
+  __threadfence_system();
+  *is_done = 1;
 }
 
 #endif
 
+/// `is_done` is null, or in pinned memory. Only a CUDA kernel sets it.
 template <class T, class Operation, class Function>
-RILL_KERNEL_CODE void reduce_into(StreamRef stream, T* result,
+RILL_KERNEL_CODE void reduce_into(StreamRef stream, T* result, [[maybe_unused]] uint32_t* is_done,
                                   const Extent<kRankOf<Function>>& extent, const T& identity,
                                   Operation& operation, Function& function, SourceLine where) {
   static const KernelName name("reduce", where);
@@ -254,9 +263,12 @@ RILL_KERNEL_CODE void reduce_into(StreamRef stream, T* result,
     const size_t blocks = count_parts(extent.count, 4 * kThreads, kMostBlocks);
     const Scratch partials = blocks > 1 ? stream.scratch(blocks * sizeof(Partial<T>)) : Scratch();
     void* const address = partials ? partials.data() : nullptr;
-    return launch_values(stream.handle(), known.kernel, LaunchShape{blocks, kThreads}, nullptr,
-                         known.argument_bytes, result, address, extent.sizes[0], extent.sizes[1],
-                         extent.count, identity, operation, function);
+#ifdef __HIP__
+    is_done = nullptr;  // whether a fence publishes other blocks' writes depends on the memory
+#endif
+    return launch_values(stream.handle(), known.kernel, programmatic({blocks, kThreads}), nullptr,
+                         known.argument_bytes, result, is_done, address, extent.sizes[0],
+                         extent.sizes[1], extent.count, identity, operation, function);
   }
 #endif
   reduce_on_host(stream, name.text, result, extent, identity, operation, function);

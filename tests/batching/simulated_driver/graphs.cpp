@@ -45,8 +45,9 @@ CUresult add(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t 
              const Parameters* parameters) {
   SIM_ENTER();
   SIM_MAY_FAIL();
-  if (graph->nodes.empty() ? count != 0 : count != 1 || *after != &graph->nodes.back())
+  if (count != 0 && (graph->nodes.empty() || count != 1 || *after != &graph->nodes.back()))
     misuse("a graph is no chain");
+  graph->missing_edges += count == 0 && !graph->nodes.empty();
   *node = &graph->nodes.emplace_back();
   return describe(**node, *parameters);
 }
@@ -141,6 +142,18 @@ CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
   return add(node, graph, after, count, parameters);
 }
 
+CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode* from, const CUgraphNode* to,
+                                const CUgraphEdgeData* data, size_t count) {
+  SIM_ENTER();
+  SIM_MAY_FAIL();
+  if (count != 1 || *to != &graph->nodes.back() || *from != &graph->nodes.end()[-2])
+    misuse("a graph is no chain");
+  if (data->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC && !((*from)->launch && (*to)->launch))
+    return CUDA_ERROR_INVALID_VALUE;
+  --graph->missing_edges;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
                                        const CUkernelNodeAttrValue* value) {
   SIM_ENTER();
@@ -152,6 +165,7 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id,
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
   SIM_ENTER();
   SIM_MAY_FAIL();
+  if (graph->missing_edges != 0) misuse("a graph is no chain");
   synchronize_alone(lock, current());
   *executable = new CUgraphExec_st{
       graph, {graph->nodes.begin(), graph->nodes.end()}, current()->limits_version};

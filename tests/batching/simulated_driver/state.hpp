@@ -105,6 +105,7 @@ struct CUgraphNode_st {
 
 struct CUgraph_st {
   std::deque<CUgraphNode_st> nodes;  // a chain
+  int missing_edges = 0;
 };
 
 namespace sim {

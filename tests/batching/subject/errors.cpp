@@ -124,6 +124,19 @@ SUBJECT(streams_and_events_are_destroyed) {
   rig.finish();
 }
 
+SUBJECT(programmatic_launches) {
+  Rig rig;
+  CUstream stream = new_stream();
+  for (unsigned round = 0; round < 40; ++round) {
+    rig.step(stream, 2, {.is_programmatic = true});
+    ok(cuMemsetD32Async(rig.b, round, 4, stream));
+    rig.step(stream, 1, {.is_programmatic = true});
+    rig.step(stream, 2, {.cluster = 2, .is_programmatic = round % 2 == 0});
+    ok(cuStreamSynchronize(stream));
+  }
+  rig.finish();
+}
+
 SUBJECT(grids_and_clusters_change_far_ahead) {
   Rig rig;
   CUstream stream = new_stream();

@@ -80,12 +80,15 @@ bool spin_until(const std::function<bool()>& done) {
 }
 
 CUresult launch_with(CUfunction function, Shape s, CUstream stream, void** values, void** extra) {
-  if (s.cluster == 0)
+  if (s.cluster == 0 && !s.is_programmatic)
     return cuLaunchKernel(function, s.grid, 1, 1, s.block, 1, 1, s.shared_bytes, stream, values,
                           extra);
-  CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-  cluster.value.clusterDim = {s.cluster, 1, 1};
-  const CUlaunchConfig config{s.grid, 1, 1, s.block, 1, 1, s.shared_bytes, stream, &cluster, 1};
+  CUlaunchAttribute attributes[] = {{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+                                    {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}};
+  attributes[0].value.programmaticStreamSerializationAllowed = s.is_programmatic;
+  attributes[1].value.clusterDim = {s.cluster, 1, 1};
+  const CUlaunchConfig config{
+      s.grid, 1, 1, s.block, 1, 1, s.shared_bytes, stream, attributes, s.cluster == 0 ? 1U : 2U};
   return cuLaunchKernelEx(&config, function, values, extra);
 }
 

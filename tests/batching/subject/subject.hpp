@@ -48,6 +48,7 @@ bool spin_until(const std::function<bool()>& done);
 
 struct Shape {
   unsigned grid = kCells, block = 32, shared_bytes = 0, cluster = 0;
+  bool is_programmatic = false;
 };
 
 CUresult launch_with(CUfunction function, Shape shape, CUstream stream, void** values,
