@@ -2,7 +2,8 @@
 # the compiler that made it, so the sources in rill_fortran_sources are built in that project.
 if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET rill_fortran)
   add_library(rill_fortran STATIC EXCLUDE_FROM_ALL)
-  foreach(name IN ITEMS rill.f90 rill_c.f90 rill_callbacks.f90 rill_handles.f90 rill_transfers.f90 rill_typed.F90)
+  foreach(name IN ITEMS rill.f90 rill_arrays.F90 rill_c.f90 rill_callbacks.f90 rill_handles.f90 rill_kernels.f90
+                        rill_transfers.f90 rill_typed.F90)
     target_sources(rill_fortran PRIVATE ${rill_fortran_sources}/${name})
   endforeach()
   add_library(rill::fortran ALIAS rill_fortran)
@@ -12,5 +13,8 @@ if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET rill_fortran)
     PRIVATE ${rill_fortran_sources} INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/rill-modules)
   # Its procedures are called from several threads, and from its own callbacks.
   target_compile_options(rill_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-frecursive>)
+  if(CMAKE_Fortran_COMPILER_ID STREQUAL "LLVMFlang" AND CMAKE_Fortran_COMPILER_VERSION VERSION_LESS 20)
+    target_compile_options(rill_fortran PRIVATE "SHELL:-mmlir -allow-assumed-rank")
+  endif()
   target_link_libraries(rill_fortran PUBLIC rill::rill)
 endif()

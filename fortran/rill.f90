@@ -5,6 +5,8 @@ module rill
   use rill_c
   use rill_callbacks
   use rill_handles
+  use rill_kernels
+  use rill_transfers, only: rill_stream_copy, rill_stream_copy_blocking
   use rill_typed_int8
   use rill_typed_int16
   use rill_typed_int32
@@ -28,7 +30,11 @@ module rill
   public :: rill_event_synchronize, rill_event_elapsed, rill_stream_begin_capture
   public :: rill_stream_end_capture, rill_graph_launch, rill_graph_update, rill_graph_destroy
   public :: rill_stream_wait, rill_stream_copy, rill_stream_copy_unowned
-  public :: rill_stream_copy_blocking, rill_stream_fill
+  public :: rill_stream_copy_blocking, rill_stream_fill, rill_context_open_for_rank
+  public :: rill_stream_capture_status, rill_context_release_capture
+
+  public :: rill_module, rill_kernel, rill_kernel_argument, rill_argument, rill_stream_launch
+  public :: rill_module_load_file, rill_module_compile, rill_module_kernel, rill_module_destroy
 
   public :: rill_loop_body, rill_continuation, rill_flush_step, rill_loop_create
   public :: rill_loop_destroy, rill_loop_run, rill_completion_queue_create
@@ -47,6 +53,7 @@ module rill
   public :: RILL_ORDERING_LEGACY_EXCEPT_RAW_CALLS
   public :: RILL_LOOP_AUTO, RILL_LOOP_EAGER, RILL_LOOP_GRAPH, RILL_CAPTURE_THIS_THREAD
   public :: RILL_CAPTURE_GLOBAL, RILL_CAPTURE_RELAXED
+  public :: RILL_CAPTURE_NONE, RILL_CAPTURE_ACTIVE, RILL_CAPTURE_INVALIDATED
 
   interface rill_stream_wait
     module procedure wait_for_event, wait_for_stream
@@ -61,6 +68,21 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     call finish(c_context_open(c_string(device), context%handle), stat, errmsg)
+  end subroutine
+
+  ! Device `rank` modulo the number of devices. The default is the launcher's node-local rank.
+  subroutine rill_context_open_for_rank(context, rank, stat, errmsg)
+    type(rill_context), intent(out) :: context
+    integer, intent(in), optional :: rank
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer, parameter :: no_rank = -1
+    if (given_or(rank, 0) < 0) then
+      call fail(RILL_ERROR_INVALID_ARGUMENT, 'open: the rank is negative', stat, errmsg)
+      return
+    end if
+    call finish(c_context_open_for_rank(int(given_or(rank, no_rank), c_size_t), context%handle), &
+                stat, errmsg)
   end subroutine
 
   ! Its device, as in 'cuda:0'.
@@ -330,6 +352,31 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     call finish(c_stream_end_capture(stream%handle, graph%handle), stat, errmsg)
+  end subroutine
+
+  ! `id` names the capture, whoever began it.
+  subroutine rill_stream_capture_status(stream, status, id, stat, errmsg)
+    type(rill_stream), intent(in) :: stream
+    integer, intent(out) :: status
+    integer(c_int64_t), intent(out), optional :: id
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t) :: found
+    found = 0
+    call finish(c_stream_capture_status(stream%handle, status, found), stat, errmsg)
+    if (present(id)) id = found
+  end subroutine
+
+  ! Promises that no native graph of that capture runs again. The default is every capture so far.
+  subroutine rill_context_release_capture(context, id, stat, errmsg)
+    type(rill_context), intent(in) :: context
+    integer(c_int64_t), intent(in), optional :: id
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t) :: which
+    which = -1
+    if (present(id)) which = id
+    call finish(c_context_release_capture(context%handle, which), stat, errmsg)
   end subroutine
 
   subroutine rill_graph_launch(graph, stream, stat, errmsg)

@@ -47,6 +47,10 @@ module rill_c
   integer(c_int), parameter :: RILL_CAPTURE_GLOBAL = 1
   integer(c_int), parameter :: RILL_CAPTURE_RELAXED = 2
 
+  integer(c_int), parameter :: RILL_CAPTURE_NONE = 0
+  integer(c_int), parameter :: RILL_CAPTURE_ACTIVE = 1
+  integer(c_int), parameter :: RILL_CAPTURE_INVALIDATED = 2
+
   type, bind(c) :: c_error
     integer(c_int) :: status
     integer(c_int32_t) :: vendor_code
@@ -71,6 +75,21 @@ module rill_c
     integer(c_size_t) :: bytes = 0
     integer(c_int) :: kind = RILL_MEMORY_UNKNOWN
     type(c_ptr) :: context = c_null_ptr
+  end type
+
+  type, bind(c) :: c_axis
+    integer(c_size_t) :: size
+    integer(c_intptr_t) :: stride
+  end type
+
+  type, bind(c) :: c_array
+    type(c_span) :: first
+    type(c_ptr) :: axes
+    integer(c_size_t) :: rank
+  end type
+
+  type, bind(c) :: c_launch_shape
+    integer(c_int32_t) :: size, grid(3), block(3), shared_bytes
   end type
 
   type, bind(c) :: c_wait_options
@@ -121,6 +140,13 @@ module rill_c
     integer(c_int) function c_context_open(device, context) bind(c, name='rill_context_open')
       import
       character(kind=c_char), intent(in) :: device(*)
+      type(c_ptr), intent(out) :: context
+    end function
+
+    integer(c_int) function c_context_open_for_rank(rank, context) &
+        bind(c, name='rill_context_open_for_rank')
+      import
+      integer(c_size_t), value :: rank
       type(c_ptr), intent(out) :: context
     end function
 
@@ -259,20 +285,57 @@ module rill_c
       type(c_span), intent(in) :: span
     end function
 
-    integer(c_int) function c_stream_copy(stream, to, from, options) &
-        bind(c, name='rill_stream_copy')
+    integer(c_int) function c_stream_copy_array(stream, to, from, options) &
+        bind(c, name='rill_stream_copy_array')
       import
       type(c_ptr), value :: stream
-      type(c_span), intent(in) :: to, from
+      type(c_array), intent(in) :: to, from
       type(c_copy_options), intent(in) :: options
     end function
 
-    integer(c_int) function c_stream_fill(stream, to, pattern, pattern_bytes, shape) &
-        bind(c, name='rill_stream_fill')
+    integer(c_int) function c_stream_fill_array(stream, to, value) &
+        bind(c, name='rill_stream_fill_array')
       import
-      type(c_ptr), value :: stream, pattern, shape
-      type(c_span), intent(in) :: to
-      integer(c_size_t), value :: pattern_bytes
+      type(c_ptr), value :: stream, value
+      type(c_array), intent(in) :: to
+    end function
+
+    integer(c_int) function c_module_load_file(context, path, code) &
+        bind(c, name='rill_module_load_file')
+      import
+      type(c_ptr), value :: context
+      character(kind=c_char), intent(in) :: path(*)
+      type(c_ptr), intent(out) :: code
+    end function
+
+    integer(c_int) function c_module_compile(context, source, options, code) &
+        bind(c, name='rill_module_compile')
+      import
+      type(c_ptr), value :: context, options
+      character(kind=c_char), intent(in) :: source(*)
+      type(c_ptr), intent(out) :: code
+    end function
+
+    integer(c_int) function c_module_kernel(code, name, kernel) bind(c, name='rill_module_kernel')
+      import
+      type(c_ptr), value :: code
+      character(kind=c_char), intent(in) :: name(*)
+      type(c_ptr), intent(out) :: kernel
+    end function
+
+    subroutine c_module_destroy(code) bind(c, name='rill_module_destroy')
+      import
+      type(c_ptr), value :: code
+    end subroutine
+
+    integer(c_int) function c_stream_launch(stream, kernel, shape, options, values, sizes, &
+        count) bind(c, name='rill_stream_launch')
+      import
+      type(c_ptr), value :: stream, kernel, options
+      type(c_launch_shape), intent(in) :: shape
+      type(c_ptr), intent(in) :: values(*)
+      integer(c_size_t), intent(in) :: sizes(*)
+      integer(c_size_t), value :: count
     end function
 
     integer(c_int) function c_event_create(context, options, event) &
@@ -324,6 +387,21 @@ module rill_c
       import
       type(c_ptr), value :: stream
       type(c_ptr), intent(out) :: graph
+    end function
+
+    integer(c_int) function c_stream_capture_status(stream, status, id) &
+        bind(c, name='rill_stream_capture_status')
+      import
+      type(c_ptr), value :: stream
+      integer(c_int), intent(out) :: status
+      integer(c_int64_t), intent(out) :: id
+    end function
+
+    integer(c_int) function c_context_release_capture(context, id) &
+        bind(c, name='rill_context_release_capture')
+      import
+      type(c_ptr), value :: context
+      integer(c_int64_t), value :: id
     end function
 
     integer(c_int) function c_graph_launch(graph, stream) bind(c, name='rill_graph_launch')

@@ -59,7 +59,7 @@ contains
     enter_body = 0
   end function
 
-  ! With a key, equal keys promise equal work at equal addresses, and `body` may not be called.
+  ! Calls `body` once. A key names a kind of step, and never changes a result.
   recursive subroutine rill_loop_run(loop, body, key, stat, errmsg)
     type(rill_loop), intent(in) :: loop
     procedure(rill_loop_body) :: body

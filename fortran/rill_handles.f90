@@ -11,7 +11,7 @@ module rill_handles
 
   type :: rill_stream
     type(c_ptr) :: handle = c_null_ptr
-    type(rill_context) :: context
+    type(rill_context) :: context = rill_context()
   end type
 
   type :: rill_event

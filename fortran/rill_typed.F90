@@ -1,4 +1,4 @@
-! Copies and fills for each type. The module rill joins their generic names.
+! Asynchronous copies, and fills, for each type. The module rill joins their generic names.
 
 module rill_typed_int8
 #define RILL_ELEMENT integer(int8)

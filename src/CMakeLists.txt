@@ -31,6 +31,7 @@ list(TRANSFORM backends PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(rill
   ${backends}
   api/allocation.cpp
+  api/array.cpp
   api/check.cpp
   api/completion.cpp
   api/context.cpp
@@ -124,6 +125,7 @@ add_library(rill
   trace/profiler.cpp
   trace/trace.cpp
   trace/trace_file.cpp
+  work/array_parts.cpp
   work/background_poller.cpp
   work/blocking_copy.cpp
   work/completion.cpp

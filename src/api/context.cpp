@@ -43,6 +43,17 @@ rill_status rill_context_open(const char* device, rill_context** context) {
   });
 }
 
+rill_status rill_local_rank(size_t* rank) {
+  return accessor("local rank", [&] { required(rank) = local_rank().value_or(RILL_NO_RANK); });
+}
+
+rill_status rill_context_open_for_rank(size_t rank, rill_context** context) {
+  return entry("open", [&] {
+    rill_context*& result = required(context);
+    result = &open_context_for_rank(rank != RILL_NO_RANK ? rank : local_rank().value_or(0));
+  });
+}
+
 rill_status rill_context_open_for_kernels(const char* backend, rill_context** context) {
   return entry("open", [&] { required(context) = &open_context_for(backend); });
 }

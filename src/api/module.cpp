@@ -54,6 +54,12 @@ rill_status rill_module_kernel(rill_module* module, const char* name, rill_kerne
   });
 }
 
+rill_status rill_module_symbol(rill_module* module, const char* name, const char** symbol) {
+  return accessor("find symbol", [&] {
+    required(symbol) = object<Module>(module, "module").symbol_of(&required(name, "name"));
+  });
+}
+
 rill_status rill_module_compile(rill_context* context, const char* source,
                                 const rill_compile_options* options, rill_module** module) {
   return entry("compile", [&] {

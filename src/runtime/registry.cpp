@@ -71,17 +71,21 @@ std::string valid_choices() {
   return choices;
 }
 
-Context& open_default(std::initializer_list<const char*> gpu_backends) {
+Context& open_for_rank(Backend& backend, size_t rank) {
+  return open_device(backend, static_cast<int>(rank % backend.info().devices));
+}
+
+Context& open_default(std::initializer_list<const char*> gpu_backends, size_t rank = 0) {
   const char* broken = nullptr;
   for (const char* name : gpu_backends) {
     Backend& backend = *find_backend(name);
-    if (backend.info().devices > 0) return open_device(backend, 0);
+    if (backend.info().devices > 0) return open_for_rank(backend, rank);
     if (backend.info().state == RILL_BACKEND_BROKEN && !broken) broken = backend.info().reason;
   }
   if (broken) fail(RILL_ERROR_DRIVER, "{}. To run without a GPU, set RILL_DEVICE=host", broken);
   Backend& host = *find_backend("host");
   if (host.info().devices == 0) fail(RILL_ERROR_DRIVER, "{}", host.info().reason);
-  return open_device(host, 0);
+  return open_for_rank(host, rank);
 }
 
 void say_why_a_gpu_goes_unused() {
@@ -144,6 +148,31 @@ Context& open_context(const char* device) {
   fail(broken ? RILL_ERROR_DRIVER : RILL_ERROR_NO_DEVICE, "{} '{:.100}' {}{}. Valid choices: {}",
        source, typed, unavailable ? "is not available: " : "names no device",
        unavailable ? backend->info().reason : "", valid_choices());
+}
+
+Context& open_context_for_rank(size_t rank) {
+  const std::string named = base::lowered(base::setting("RILL_DEVICE"));
+  if (named.empty()) return open_default({"cuda", "hip"}, rank);
+  Backend* backend = find_backend(named);
+  return backend && backend->info().devices > 0 ? open_for_rank(*backend, rank)
+                                                : open_context(nullptr);
+}
+
+std::optional<size_t> local_rank() {
+  // The innermost launcher comes first, since its ranks all inherit one number from the outer one.
+  // Job scripts set LOCAL_RANK too, so it is first only where torchrun has.
+  const bool torchrun = !base::setting("TORCHELASTIC_RUN_ID").empty();
+  for (const char* name :
+       {torchrun ? "LOCAL_RANK" : "", "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+        "MVP_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "PMI_LOCAL_RANK",
+        "JSM_NAMESPACE_LOCAL_RANK", "FLUX_TASK_LOCAL_ID", "LOCAL_RANK", "SLURM_LOCALID"}) {
+    const std::string_view text = base::setting(name);
+    if (text.empty()) continue;
+    if (unsigned rank = 0; base::parse_number(text, rank)) return rank;
+    fail(RILL_ERROR_INVALID_ARGUMENT, "{} is '{:.100}' but must be a whole number from 0", name,
+         text);
+  }
+  return std::nullopt;
 }
 
 Context& open_context_for(const char* backend) {

@@ -1,6 +1,7 @@
 // The backends of the process, their devices, and the choice of one by name.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "src/device/backend.hpp"
@@ -14,5 +15,8 @@ void register_backend(const rill_backend& table);
 /// See rill_context_open.
 Context& open_context(const char* device);
 Context& open_context_for(const char* backend);
+Context& open_context_for_rank(size_t rank);
+/// See rill_local_rank.
+std::optional<size_t> local_rank();
 
 }  // namespace rill::core

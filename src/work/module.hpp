@@ -29,6 +29,7 @@ class Module final : public rill_module,
   void define(const char* name, rill_host_kernel body, std::vector<size_t> argument_bytes);
   Kernel& kernel(const char* name);
   rill_span variable(const char* name);
+  const char* symbol_of(const char* name) const;
 
   void free(Context&) noexcept override;
 
@@ -38,8 +39,6 @@ class Module final : public rill_module,
   explicit Module(Context& context);
   static std::shared_ptr<Module> make(Context& context, std::chrono::microseconds patience);
   Kernel& add(const char* name, Kernel kernel) RILL_REQUIRES(mutex_);
-
-  const char* symbol_of(const char* name) const;
 
   std::shared_ptr<Module> handle_;
   Symbols symbols_;

@@ -40,7 +40,7 @@ def disagreement(module):
     functions = re.findall(r"^(\w.*?)\b(rill_\w+) \((.*)\);", seen, re.MULTILINE)
     assert len(functions) == module.count("name='rill_") and structs
     lines = [COMPARISON]
-    for name, fields in structs:
+    for name, fields in sorted(structs, key=lambda struct: " c_" in struct[1]):
         theirs = "rill" + name[1:]
         lines += [
             f"struct {name} {{{fields}}};",
@@ -69,7 +69,7 @@ assert not (found := disagreement(module)), found
 for right, wrong in [
     ("RILL_ERROR_TIMEOUT = 13", "RILL_ERROR_TIMEOUT = 14"),
     ("RILL_ERROR_RACE", "RILL_OK_TOO"),
-    ("integer(c_size_t), value :: pattern_bytes", "integer(c_int), value :: pattern_bytes"),
+    ("integer(c_size_t), value :: key_bytes", "integer(c_int), value :: key_bytes"),
     ("integer(c_int), value :: mode", "integer(c_int) :: mode"),
     ("blocking = 0, host_access = 0", "host_access = 0, blocking = 0"),
 ]:

@@ -97,6 +97,21 @@ RILL_API rill_status rill_context_open(const char* device, rill_context** contex
  * @blocks In the driver, the first time. @threads Any. @capture Legal. */
 RILL_API rill_status rill_context_open_for_kernels(const char* backend, rill_context** context);
 
+/** For rill_context_open_for_rank and rill_local_rank: no launcher has given a rank. */
+#define RILL_NO_RANK SIZE_MAX
+
+/** This process's number among the job's processes on its node, as torchrun, Open MPI, MVAPICH,
+ * MPICH, Cray PALS, jsrun, Flux or Slurm gives it, or else RILL_NO_RANK.
+ * @blocks No. @threads Any. @capture Legal. */
+RILL_API rill_status rill_local_rank(size_t* rank);
+
+/** Opens device `rank` modulo the number of devices, and no other. RILL_NO_RANK means the local
+ * rank, or else 0. The devices are those of the backend that RILL_DEVICE names ("cuda"), else of
+ * the first GPU backend that has any, else of the host. If RILL_DEVICE names one device
+ * ("cuda:1"), that is the device, whatever the rank. A broken GPU driver is an error, not the host.
+ * @blocks In the driver, the first time. @threads Any. @capture Legal. */
+RILL_API rill_status rill_context_open_for_rank(size_t rank, rill_context** context);
+
 /** Describes the context's device.
  * @blocks No. @threads Any. @capture Legal. */
 RILL_API rill_status rill_context_describe(rill_context* context, rill_device_info* info);

@@ -92,6 +92,33 @@ typedef struct rill_fill_shape {
 RILL_API rill_status rill_stream_fill(rill_stream* stream, const rill_span* to, const void* pattern,
                                       size_t pattern_bytes, const rill_fill_shape* shape);
 
+/** One axis of an array. */
+typedef struct rill_axis {
+  size_t size;      /**< in elements */
+  ptrdiff_t stride; /**< bytes from one element to the next. It may be negative */
+} rill_axis;
+
+/** An array with any strides, as Python and Fortran have them. */
+typedef struct rill_array {
+  rill_span first;       /**< its first element, and no more */
+  const rill_axis* axes; /**< in C's order: the last index varies fastest */
+  size_t rank;           /**< how many `axes` there are */
+} rill_array;
+
+/** Copies the elements in their order, between two arrays that have equally many. The two may
+ * overlap. Rows and layers with gaps are one rill_stream_copy, and the host reorders whatever else
+ * it can reach. A transposed or reversed copy within the device takes many. The options have no
+ * `shape` and no `release`. After a failure, a part of the copy may be queued.
+ * @blocks As rill_stream_copy. @threads Any. @capture As rill_stream_copy. */
+RILL_API rill_status rill_stream_copy_array(rill_stream* stream, const rill_array* to,
+                                            const rill_array* from,
+                                            const rill_copy_options* options);
+
+/** Sets each element to `value`, which is a pattern as for rill_stream_fill.
+ * @blocks On a full queue. @threads Any. @capture Captured. */
+RILL_API rill_status rill_stream_fill_array(rill_stream* stream, const rill_array* to,
+                                            const void* value);
+
 #ifdef __cplusplus
 }
 #endif

@@ -80,6 +80,11 @@ RILL_API void rill_module_destroy(rill_module* module);
 RILL_API rill_status rill_module_kernel(rill_module* module, const char* name,
                                         rill_kernel** kernel);
 
+/** The compiler's symbol for one of the `instances` of rill_module_compile. For any other name it
+ * gives that name. The text lasts as long as the module and `name` do.
+ * @blocks No. @threads Any. @capture Legal. */
+RILL_API rill_status rill_module_symbol(rill_module* module, const char* name, const char** symbol);
+
 /** What some work does to memory, for the checker. */
 typedef enum rill_access {
   RILL_ACCESS_UNKNOWN = 0, /**< only a use after a drop is checked */
