@@ -29,7 +29,8 @@ void load(rill_driver_info& info) {
   info.queue_depth = 48;        // driver 580 blocks at the 57th pair
   info.operation_depth = 1020;  // and at the 1,023rd launch
   info.call_depth = 56;
-  info.copies_layers = info.fills_regions = info.has_managed_memory = info.waits_for_events = 1;
+  info.copies_layers = info.fills_regions = info.has_managed_memory = 1;
+  info.waits_for_events = info.uploads_pageable_memory = 1;
 }
 
 int describe(void*, int ordinal, rill_device_info* info) {

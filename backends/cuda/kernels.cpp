@@ -66,7 +66,7 @@ bool has_clusters(void* context) {
                    const_cast<void**>(launch.arguments), nullptr);
 }
 
-int launch(void* context, void* stream, const rill_launch* launch) {
+[[gnu::hot]] int launch(void* context, void* stream, const rill_launch* launch) {
   if (launch->programmatic || launch->cooperative || launch->cluster[0] != 0)
     return launch_with_attributes(context, stream, *launch);
   const auto& [size, grid, block, shared_bytes] = launch->shape;

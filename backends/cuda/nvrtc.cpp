@@ -15,18 +15,17 @@ namespace {
 namespace fs = std::filesystem;
 
 // nvcc takes these from the host's compiler, which NVRTC does not have. NVRTC declares the
-// functions of the last three by itself.
+// functions of the last three by itself. CCCL's headers declare these integers too, as the same
+// types, and define the limits as macros.
 constexpr const char* kIntegers = R"(#pragma once
-typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;
+typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
 typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
-typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;
+typedef unsigned long long uint64_t; typedef int64_t intptr_t; typedef uint64_t uintptr_t;
 #ifndef INT32_MAX
-#define INT32_MAX 2147483647
-#define INT32_MIN (-INT32_MAX - 1)
-#define UINT32_MAX 4294967295U
-#define INT64_MAX 9223372036854775807L
-#define INT64_MIN (-INT64_MAX - 1)
-#define UINT64_MAX 18446744073709551615UL
+static const int32_t INT32_MAX = 2147483647, INT32_MIN = -INT32_MAX - 1;
+static const int64_t INT64_MAX = 9223372036854775807, INT64_MIN = -INT64_MAX - 1;
+static const uint32_t UINT32_MAX = ~0U;
+static const uint64_t UINT64_MAX = ~0ULL;
 #endif
 )";
 constexpr rill_header kStandardHeaders[] = {

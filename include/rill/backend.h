@@ -58,6 +58,9 @@ typedef struct rill_driver_info {
   /** Not 0 if `event_synchronize` also takes an event that has not finished, returns sooner than
    * polling would, and blocks no other thread's calls. */
   uint32_t waits_for_events;
+  /** Not 0 if `copy` also takes one pageable row as its source, on a stream that is idle, and has
+   * read that row when it returns. */
+  uint32_t uploads_pageable_memory;
 } rill_driver_info;
 
 /** What `describe_pointer` fills in. */

@@ -47,9 +47,9 @@ void rill_completion_queue_destroy(rill_completion_queue* queue) {
   if (may_destroy(queue)) queue_of(queue).close();
 }
 
-rill_status rill_completion_queue_closure_after_stream(rill_completion_queue* queue,
-                                                       rill_stream* stream,
-                                                       const rill_closure* closure) {
+[[gnu::hot]] rill_status rill_completion_queue_closure_after_stream(rill_completion_queue* queue,
+                                                                    rill_stream* stream,
+                                                                    const rill_closure* closure) {
   return entry("add continuation",
                [&] { add_continuation(queue_of(queue), RILL_STREAM(stream), closure); });
 }
@@ -73,7 +73,7 @@ rill_status rill_completion_queue_after_event(rill_completion_queue* queue, rill
   return rill_completion_queue_closure_after_event(queue, event, &closure);
 }
 
-rill_status rill_completion_queue_poll(rill_completion_queue* queue, size_t* pending) {
+[[gnu::hot]] rill_status rill_completion_queue_poll(rill_completion_queue* queue, size_t* pending) {
   return entry("poll", [&] {
     queue_of(queue).poll();
     if (pending) *pending = queue_of(queue).pending();

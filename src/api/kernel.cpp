@@ -25,10 +25,11 @@ void declare_arguments(Stream& stream, std::span<const rill_argument_memory> mem
 
 }  // namespace
 
-rill_status rill_stream_launch(rill_stream* stream, rill_kernel* handle,
-                               const rill_launch_shape* shape, const rill_launch_options* given,
-                               void* const* arguments, const size_t* argument_bytes,
-                               size_t argument_count) {
+[[gnu::hot]] rill_status rill_stream_launch(rill_stream* stream, rill_kernel* handle,
+                                            const rill_launch_shape* shape,
+                                            const rill_launch_options* given,
+                                            void* const* arguments, const size_t* argument_bytes,
+                                            size_t argument_count) {
   return entry("launch", [&] {
     Stream& target = RILL_STREAM(stream);
     const Kernel& kernel = kernel_of(handle);

@@ -100,7 +100,7 @@ rill_status rill_stream_record(rill_stream* stream, rill_event** event) {
   });
 }
 
-rill_status rill_event_record(rill_event* event, rill_stream* stream) {
+[[gnu::hot]] rill_status rill_event_record(rill_event* event, rill_stream* stream) {
   return entry("record", [&] {
     record(RILL_EVENT(event), RILL_STREAM(stream));
     checker::observe([=] { checker::recorded(RILL_EVENT(event), RILL_STREAM(stream)); });

@@ -31,7 +31,7 @@ bool ensure_marker_locked(Stream& stream, uint64_t sequence) RILL_REQUIRES(strea
 
 }  // namespace
 
-std::optional<uint64_t> mark(Stream& stream) {
+[[gnu::hot]] std::optional<uint64_t> mark(Stream& stream) {
   stream.context.check_alive();
   base::Lock lock(stream.submit_mutex);
   const std::optional<uint64_t> sequence = mark_locked(stream);
@@ -40,7 +40,7 @@ std::optional<uint64_t> mark(Stream& stream) {
   return sequence;
 }
 
-std::optional<uint64_t> mark_locked(Stream& stream) {
+[[gnu::hot]] std::optional<uint64_t> mark_locked(Stream& stream) {
   Timeline& timeline = stream.timeline;
   if (!stream.takes_markers() || !(timeline.dirty() || stream.has(Stream::kHiddenWork)))
     return timeline.marked();

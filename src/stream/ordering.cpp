@@ -103,7 +103,7 @@ StreamHandle follow(Event& event) {
   return helper;
 }
 
-uint64_t checkpoint(Stream& stream) {
+[[gnu::hot]] uint64_t checkpoint(Stream& stream) {
   if (stream.has(Stream::kNull)) gather_emulated(stream);
   if (stream.has(Stream::kOwnCapture) ||
       (stream.has(Stream::kSeenCapture) && stream.probe_capture()))

@@ -11,16 +11,16 @@ class QueueRoom {
   // ---- Under the stream's submit lock
 
   /// How many operations the stream has been given.
-  uint64_t operations() const { return operations_; }
+  uint64_t operations() const { return operations_.load(std::memory_order_relaxed); }
   /// Counts one more operation. False if the queue is full. May call `place_marker`.
   template <class PlaceMarker>
   bool try_add(const Context& context, const Timeline& timeline, PlaceMarker place_marker) {
-    if (operations_ >= next_count_ && !count(context, timeline, place_marker)) [[unlikely]]
+    if (operations() >= next_count_ && !count(context, timeline, place_marker)) [[unlikely]]
       return false;
-    ++operations_;
+    operations_.store(operations() + 1, std::memory_order_relaxed);
     return true;
   }
-  void note_marker() { marked_operations_.store(operations_, std::memory_order_relaxed); }
+  void note_marker() { marked_operations_.store(operations(), std::memory_order_relaxed); }
 
   // ---- Any thread
 
@@ -31,6 +31,11 @@ class QueueRoom {
            !timeline.has_markers();
   }
 
+  /// Whether a marker had better come later, since it would cut a batch of held launches in two.
+  bool is_in_batch(const Context& context) const {
+    return context.is_batch_open() && operations() - marked_operations_ < kLongestUncutBatch;
+  }
+
   std::atomic<uint32_t> host_calls{0};     // host functions that have yet to run
   std::atomic<uint32_t> early_uploads{0};  // since the stream was last idle. See try_upload_now
 
@@ -39,6 +44,7 @@ class QueueRoom {
   /// what is queued is then too high by less than that.
   static constexpr uint64_t kOperationsPerMarker = 16;
   static constexpr uint64_t kMostOperationsPerMarker = 64;
+  static constexpr uint64_t kLongestUncutBatch = 48;
 
   template <class PlaceMarker>
   [[gnu::noinline]] bool count(const Context& context, const Timeline& timeline,
@@ -49,24 +55,25 @@ class QueueRoom {
       return true;
     }
     const uint64_t finished = timeline.finished_operations();
-    const bool full = operations_ - finished >= depth;
+    const bool full = operations() - finished >= depth;
     uint64_t known = std::max<uint64_t>(finished, marked_operations_);
-    assert(known <= operations_);
+    assert(known <= operations());
     // A marker in the middle of a batch of held launches would cut the batch in two.
-    if (operations_ - known < kMostOperationsPerMarker && !full && context.is_batch_open()) {
-      next_count_ = operations_ + 1;
+    if (operations() - known < kMostOperationsPerMarker && !full && context.is_batch_open()) {
+      next_count_ = operations() + 1;
       return true;
     }
-    if (operations_ - known >= kOperationsPerMarker || full) {
-      if (operations_ > known) place_marker();
-      known = operations_;
+    if (operations() - known >= kOperationsPerMarker || full) {
+      if (operations() > known) place_marker();
+      known = operations();
     }
     if (full && timeline.has_markers()) return false;
-    next_count_ = full ? operations_ + 1 : std::min(known + kOperationsPerMarker, finished + depth);
+    next_count_ =
+        full ? operations() + 1 : std::min(known + kOperationsPerMarker, finished + depth);
     return true;
   }
 
-  uint64_t operations_ = 0;
+  std::atomic<uint64_t> operations_{0};
   uint64_t next_count_ = 0;  // operations are known to fit until there are this many
   std::atomic<uint64_t> marked_operations_{0};
 };

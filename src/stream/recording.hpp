@@ -36,7 +36,7 @@ inline void record_numbered(Stream& stream, Event& event, void* native)
 
 /// The same under the submit lock, and with a proxy if the stream needs one. The caller sees to
 /// captures and to the null stream's order.
-inline void record_natively(Stream& stream, Event& event, void* native) {
+[[gnu::always_inline]] inline void record_natively(Stream& stream, Event& event, void* native) {
   const base::Lock lock(stream.submit_mutex);
   record_numbered(stream, event, native);
   stream.timeline.mark_dirty();

@@ -33,7 +33,7 @@ class Submission {
     submission.finish();
   }
 
-  Submission(Stream& target, Kind kind, const char* label)
+  [[gnu::always_inline]] Submission(Stream& target, Kind kind, const char* label)
       : stream(resolve(target)), native(stream.native), label(label), kind_(kind) {
     stream.context.check_alive();
     traits_ = stream.traits() & Stream::kNeedsCare;

@@ -44,7 +44,7 @@ size_t Markers::count_after(uint64_t sequence) const {
 
 // The driver charges ten times as much for a finished event as for a pending one. So the search
 // starts where the boundary was last time, and a stream that is not moving costs one cheap query.
-uint64_t Markers::search(Context& context, uint64_t known, size_t found) {
+[[gnu::hot]] uint64_t Markers::search(Context& context, uint64_t known, size_t found) {
   const size_t start = lower_bound(known + 1);
   size_t low = start + found, high = in_order_.size();
   size_t probe = std::min<size_t>(low + stride_, high - 1);

@@ -53,6 +53,10 @@ class Positions {
     return std::max(requested_.load(std::memory_order_relaxed),
                     block_position_.load(std::memory_order_relaxed));
   }
+  /// Whether anything but a freed block of memory waits for a marker.
+  bool is_marker_requested() const {
+    return requested_.load(std::memory_order_relaxed) > std::max(marked(), completed());
+  }
   bool needs_marker() const {
     const uint64_t wanted = marker_wanted_at();
     return wanted > marked() && wanted > completed();

@@ -13,13 +13,13 @@ void drop_all(RecordStack<Record> records) noexcept {
 
 // ---- Adding markers
 
-void Timeline::insert(Record& record, Role role) {
+[[gnu::hot]] void Timeline::insert(Record& record, Role role) {
   markers_.insert(record);
   oldest_marker_.store(markers_.oldest(), std::memory_order_release);
   record.role.store(role, std::memory_order_relaxed);
 }
 
-void Timeline::add_own_marker(Record& record) {
+[[gnu::hot]] void Timeline::add_own_marker(Record& record) {
   const base::Lock lock(mutex_);
   insert(record, Role::own_marker);
   unpolled_.store(unpolled_markers() + 1, std::memory_order_relaxed);
@@ -49,7 +49,7 @@ void Timeline::note_finished(const Record& finished) {
     finished_operations_.store(finished.operations, std::memory_order_release);
 }
 
-RecordStack<Record> Timeline::take_markers(uint64_t sequence) {
+[[gnu::hot]] RecordStack<Record> Timeline::take_markers(uint64_t sequence) {
   RecordStack<Record> dropped;
   if (orderers_ > 0) return dropped;
   if (awaited_ != 0) sequence = std::min(sequence, awaited_ - 1);
@@ -86,7 +86,7 @@ void Timeline::drop_finished_markers(bool for_good) noexcept {
 
 // ---- Asking the driver
 
-bool Timeline::advance(const Relaxed&) {
+[[gnu::hot]] bool Timeline::advance(const Relaxed&) {
   if (!mutex_.try_lock()) return false;  // another thread is asking
   base::Lock lock(mutex_, std::adopt_lock);
   unpolled_.store(0, std::memory_order_relaxed);

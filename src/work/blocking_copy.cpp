@@ -24,6 +24,13 @@ uint64_t await_turn(Stream& stream, Wait& wait) {
   return await_work(stream, wait);
 }
 
+/// The driver's own staging is the fastest for a small upload, but it keeps no deadline.
+bool is_for_driver(const Stream& stream, Route route, const Volume& volume, const Wait& wait) {
+  return route == Route::upload && volume.rows * volume.layers == 1 &&
+         volume.row_bytes <= 1 << 20 && stream.context.backend.driver().uploads_pageable_memory &&
+         wait.is_plain(stream.context);
+}
+
 class BlockingCopy {
  public:
   BlockingCopy(Stream& stream, Route route, const Volume& volume, Wait& wait)
@@ -91,6 +98,10 @@ void copy_blocking(Stream& stream, Route route, const Volume& volume, Wait& wait
   uint64_t end = route == Route::download ? 0 : await_turn(stream, wait);
   if (route == Route::host_to_host) {
     Transfer(stream.context, route, bytes_of(volume)).copy(volume, true);
+  } else if (is_for_driver(stream, route, volume, wait)) {
+    Submission::run(stream, Submission::kWork, "copy",
+                    [&](Submission& submission) { copy_by_driver(submission, volume); });
+    end = await_work(stream, wait);
   } else {
     BlockingCopy copy(stream, route, volume, wait);
     Submission::run(stream, Submission::kStaged, "copy", [&](Submission& submission) {

@@ -125,7 +125,7 @@ size_t CompletionQueue::count_pending(int change) {
   return count;
 }
 
-void CompletionQueue::add(uint64_t key, Stream* stream, Entry&& entry) {
+[[gnu::hot]] void CompletionQueue::add(uint64_t key, Stream* stream, Entry&& entry) {
   base::Lock lock(mutex_);
   auto found = chains_.find(key);
   if (found == chains_.end()) {
@@ -206,7 +206,7 @@ void CompletionQueue::admit_arrivals() {
 }
 
 // It stops at a chain that is due, so that continuations do not wait while other streams are asked.
-CompletionQueue::Chain* CompletionQueue::sweep(bool from_start) {
+[[gnu::hot]] CompletionQueue::Chain* CompletionQueue::sweep(bool from_start) {
   if ((!from_start && !unasked_.load(std::memory_order_relaxed)) || !sweeping_.try_lock())
     return nullptr;
   const base::Lock only_one(sweeping_, std::adopt_lock);
@@ -234,7 +234,7 @@ void CompletionQueue::put_back(Chain& chain) {
   if (spare_chains_.size() < spare_chains_.capacity()) spare_chains_.push_back(std::move(node));
 }
 
-bool CompletionQueue::run(Chain& chain) {
+[[gnu::hot]] bool CompletionQueue::run(Chain& chain) {
   if (chain.stream && chain.stream->may_retire()) retire(*chain.stream);
   const Running*& running = thread_state.running;
   const Running inside{this, running};
@@ -274,7 +274,7 @@ bool CompletionQueue::run(Chain& chain) {
   return ran;
 }
 
-bool CompletionQueue::poll() {
+[[gnu::hot]] bool CompletionQueue::poll() {
   const bool signalled = take_signal();
   bool ran = false;
   if (pending() > 0)

@@ -53,13 +53,13 @@ Transfer::CopyBytes copy_function([[maybe_unused]] Route route, [[maybe_unused]]
   return copy_cached;
 }
 
-/// The process may have been pinned since the context was opened.
+}  // namespace
+
+// The process may have been pinned since the context was opened.
 unsigned helpers_for(const Context& context, size_t bytes) {
   if (bytes < kLeastShared) return 0;
   return std::min<unsigned>(context.copy_threads, base::usable_cpus(getpid())) - 1;
 }
-
-}  // namespace
 
 unsigned default_copy_threads() {
   return base::number_setting("RILL_COPY_THREADS", std::min(8U, base::usable_cpus()), 1,

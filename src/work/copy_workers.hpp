@@ -15,6 +15,8 @@ inline constexpr unsigned kMostCopyThreads = 64;
 
 /// RILL_COPY_THREADS, else up to 8 within the process's CPU affinity.
 unsigned default_copy_threads();
+/// How many threads help the one that makes a copy of that size.
+unsigned helpers_for(const Context& context, size_t bytes);
 
 /// The host's side of one copy, a chunk at a time.
 class Transfer final : private ParallelJob {

@@ -33,7 +33,8 @@ uint64_t signature_of(const size_t* bytes, size_t count) {
                index + 1, kernel.name, wanted[index], bytes[index]);
 }
 
-void call_or_blame(const Submission& submission, const Kernel& kernel, const rill_launch& launch) {
+[[gnu::always_inline]] inline void call_or_blame(const Submission& submission, const Kernel& kernel,
+                                                 const rill_launch& launch) {
   try {
     submission.call<&rill_backend::launch>(&launch);
   } catch (const Failure& failure) {
@@ -199,7 +200,7 @@ void set_options(rill_launch& launch, const Kernel& kernel, const rill_launch_op
   }
 }
 
-void launch(Stream& stream, const Kernel& kernel, const rill_launch& launch) {
+[[gnu::hot]] void launch(Stream& stream, const Kernel& kernel, const rill_launch& launch) {
   Context& context = stream.context;
   if (kernel.context != &context)
     fail(RILL_ERROR_WRONG_DEVICE, "kernel '{}' belongs to {} but the stream belongs to {}",

@@ -64,10 +64,12 @@ void run_pipeline(Stream& stream, Route route, const Volume& volume, rill_callba
                   void* user, Wait& wait) {
   Context& context = stream.context;
   const size_t bytes = bytes_of(volume);
-  const size_t eighth = (bytes - 1) / (8 * kSmallestSplit) * kSmallestSplit + kSmallestSplit;
+  // One thread by itself is faster with chunks that stay in its cache.
+  const size_t chunks = helpers_for(context, bytes) > 0 ? 8 : 32;
+  const size_t chunk = (bytes - 1) / (chunks * kSmallestSplit) * kSmallestSplit + kSmallestSplit;
   Slots slots;  // released last, behind the work
   if (route != Route::host_to_host)
-    slots = Slots(stream, bytes, std::min(eighth, kLargestChunk), 2, false);
+    slots = Slots(stream, bytes, std::min(chunk, kLargestChunk), 2, false);
   auto pipeline = std::make_unique<Pipeline>(context, route, volume, slots);
   Submission::run(stream, Submission::kStaged, "copy", [&](Submission& submission) {
     submission.limit = &wait;

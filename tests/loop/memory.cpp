@@ -92,3 +92,18 @@ TEST_CASE_METHOD(LoopRig, "an event that outlives its step keeps none of the ste
   const size_t first = run();
   CHECK(run() == first);
 }
+
+TEST_CASE_METHOD(LoopRig,
+                 "scratch that is released between two launches does not cut their batch") {
+  SKIP_IF_LOOPS_CANNOT_BATCH();
+  const auto body = [&] {
+    for (int digit = 1; digit <= 4; ++digit) {
+      const rill::Scratch scratch = stream.scratch(1024);
+      append(digit);
+    }
+    // What comes after a release, with no scratch of its own, is what would place a marker.
+    append(5);
+  };
+  run_until_batched(12345, body);
+  CHECK(step.info().instantiations == 1);
+}

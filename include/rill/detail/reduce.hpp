@@ -198,9 +198,18 @@ __device__ T reduce_thread(size_t width, size_t rows, size_t count, T value,
     }
     for (; x < count; x += step) value = operation(value, static_cast<T>(function(x)));
   } else {
-    // The position moves on with carries, since a division costs more than most terms.
-    size_t x = first % width, y = first / width % rows, z = first / width / rows;
-    const size_t step_x = step % width, step_y = step / width % rows, step_z = step / width / rows;
+    // A division costs more than most terms. So these few have 32 bits, as `first` and `step` do,
+    // and the position then moves on with carries.
+    const unsigned columns = width < UINT32_MAX ? width : UINT32_MAX,
+                   lines = rows < UINT32_MAX ? rows : UINT32_MAX;
+    const auto row_of = [=](unsigned index) {
+      return kRankOf<Function> == 2 ? index / columns : index / columns % lines;
+    };
+    const auto layer_of = [=](unsigned index) {
+      return kRankOf<Function> == 2 ? 0 : index / columns / lines;
+    };
+    size_t x = first % columns, y = row_of(first), z = layer_of(first);
+    const size_t step_x = step % columns, step_y = row_of(step), step_z = layer_of(step);
     for (size_t index = first; index < count; index += step) {
       value = operation(value, static_cast<T>(term_at(function, x, y, z)));
       x += step_x;
@@ -260,7 +269,7 @@ RILL_KERNEL_CODE void reduce_into(StreamRef stream, T* result, [[maybe_unused]] 
       name.text);
   if (known.kernel) {
     constexpr size_t kThreads = kReduceThreads<T>, kMostBlocks = 1024;
-    const size_t blocks = count_parts(extent.count, 4 * kThreads, kMostBlocks);
+    const size_t blocks = count_parts(extent.count, kThreads, kMostBlocks);
     const Scratch partials = blocks > 1 ? stream.scratch(blocks * sizeof(Partial<T>)) : Scratch();
     void* const address = partials ? partials.data() : nullptr;
 #ifdef __HIP__
