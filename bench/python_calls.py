@@ -17,6 +17,7 @@ from cuda import core
 import rill
 
 SOURCE = 'extern "C" __global__ void f(float* x, float* y, int n, float a) { if (n) x[0] = a; }'
+SUM = 'extern "C" __global__ void f(float* x, float* y, float* z) { *x = *y + *z; }'
 KERNELS_PER_STEP = 50
 
 Sides = dict[str, Callable[[], object]]
@@ -82,6 +83,33 @@ def ctypes_patch(
     return step
 
 
+def compare_shared_arrays(gpu: rill.Context, stream: rill.Stream) -> None:
+    """CuPy and PyTorch are on the default stream, where most programs leave them."""
+    ours, theirs = rill.Module.compile(gpu, SUM).kernel("f"), cupy.RawKernel(SUM, "f")
+    arrays = [cupy.zeros(1, "float32") for _ in range(3)]
+    tensors = [torch.zeros(1, device="cuda") for _ in range(3)]
+    borrowed, bound = rill.Stream.borrow(gpu, 0), ours.bind(1, 1, *arrays)
+    compare(
+        "3 arrays",
+        {
+            "cupy": lambda: theirs((1,), (1,), tuple(arrays)),
+            "rill": lambda: stream.launch(ours, 1, 1, *arrays),
+            "rill_bound": lambda: bound.launch(stream),
+            "rill_on_their_stream": lambda: borrowed.launch(ours, 1, 1, *arrays),
+            "rill_tensors": lambda: stream.launch(ours, 1, 1, *tensors),
+        },
+    )
+
+    pinned = torch.zeros(256 << 20, dtype=torch.uint8).pin_memory()
+    tensor, buffer = pinned.cuda(), rill.Buffer(stream, len(pinned), "uint8")
+
+    def upload() -> None:
+        stream.copy(buffer, pinned)
+        stream.synchronize()
+
+    compare("upload", {"rill": upload, "torch": lambda: tensor.copy_(pinned)}, calls=2)
+
+
 def main() -> None:
     gpu = rill.Context.open("cuda:0")
     device = core.Device(0)
@@ -95,6 +123,7 @@ def main() -> None:
         "cuda.core",
         core.__version__,
     )
+    compare_shared_arrays(gpu, rill.Stream(gpu))
     r, c, t, k = (
         rill.Stream(gpu),
         cupy.cuda.Stream(non_blocking=True),
@@ -158,7 +187,7 @@ def main() -> None:
         cupy.empty(1, "float32"),
         device.allocate(4, stream=k),
     )
-    rf, cf = rill.Module.compile(gpu, SOURCE).kernel("f", "PPif"), cupy.RawKernel(SOURCE, "f")
+    rf, cf = rill.Module.compile(gpu, SOURCE).kernel("f"), cupy.RawKernel(SOURCE, "f")
     options = core.ProgramOptions(arch=gpu.properties().architecture)
     kf = core.Program(SOURCE, "c++", options).compile("cubin").get_kernel("f")
     config, n, a = core.LaunchConfig(grid=1, block=1), np.int32(1), np.float32(1)

@@ -8,14 +8,15 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/rill)
 block()
   set(CMAKE_UNITY_BUILD OFF)  # for nanobind's own sources
   nanobind_add_module(rill_python NOMINSIZE NB_SUPPRESS_WARNINGS
-    src/calls.cpp src/context.cpp src/copies.cpp src/graphs.cpp src/kernels.cpp src/memory.cpp
-    src/module.cpp src/streams.cpp)
+    src/calls.cpp src/context.cpp src/copies.cpp src/exchange.cpp src/graphs.cpp src/kernels.cpp
+    src/launches.cpp src/memory.cpp src/module.cpp src/spans.cpp src/streams.cpp src/work.cpp)
 endblock()
 target_link_libraries(rill_python PRIVATE rill::rill rill_warnings)
 target_compile_options(rill_python PRIVATE -O2)
 set_target_properties(rill_python PROPERTIES
   OUTPUT_NAME _rill LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN UNITY_BUILD ${CMAKE_UNITY_BUILD})
-foreach(file __init__.py _completion.py _interop.py py.typed)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/rill rill/*.py rill/py.typed)
+foreach(file IN LISTS files)
   configure_file(rill/${file} ${package}/${file} COPYONLY)
 endforeach()
 nanobind_add_stub(rill_python_stubs MODULE rill._rill OUTPUT ${package}/_rill.pyi

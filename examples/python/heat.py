@@ -39,7 +39,7 @@ def advance(to: Field, u: Field, time: float) -> None:
 
 def make_kernel(gpu: rill.Context, side: int) -> rill.Kernel:
     if gpu.info().backend != "host":
-        return rill.Module.compile(gpu, SOURCE, flags=[f"-DSIDE={side}"]).kernel("advance", "PPd")
+        return rill.Module.compile(gpu, SOURCE, flags=[f"-DSIDE={side}"]).kernel("advance")
 
     def field_at(address: int) -> Field:
         return np.ctypeslib.as_array((ctypes.c_double * side * side).from_address(address))
@@ -68,10 +68,8 @@ def solve(side: int) -> Field:
     loop = rill.Loop(stream)
     for step in range(STEPS):  # noqa: B007
         loop.run(body)
-    result = np.empty((side, side))
-    stream.copy_blocking(result, u[0])
     print(f"on {gpu.info().id}, the loop chose {loop.info().choice.name}: {loop.info().reason}")
-    return result
+    return u[0].to_numpy()
 
 
 def main(arguments: list[str]) -> None:

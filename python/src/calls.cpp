@@ -99,11 +99,6 @@ void release_reference(void* object) {
     or_sleep_for_good([object] { Py_DecRef(static_cast<PyObject*>(object)); });
 }
 
-// After a failure the reference stays, since the work that needs it has been submitted.
-void keep_alive(StreamRef stream, nb::handle object) {
-  call(rill_stream_keep_alive, stream.handle(), release_reference, object.inc_ref().ptr());
-}
-
 Wait wait_for(Timeout timeout) {
   if (timeout && std::isnan(*timeout)) throw nb::value_error("the timeout is not a number");
   return timeout ? Wait(std::chrono::duration<double>(*timeout)) : Wait();
@@ -163,6 +158,7 @@ void bind_calls(nb::module_& module) {
   add(RILL_ERROR_CONTEXT_LOST, "ContextLostError", "Other code has reset the device's context.");
   add(RILL_ERROR_FORKED, "ForkedError", "The process was forked after it had used rill.");
   add(RILL_ERROR_IN_HOST_FUNCTION, "InHostFunctionError", "A host function cannot call rill.");
+  add(RILL_ERROR_CALLBACK, "CallbackError", "A progress hook has raised an exception.");
   add(RILL_ERROR_COMPILATION, "CompilationError", "The compiler has refused the source.");
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {

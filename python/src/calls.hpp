@@ -112,8 +112,6 @@ struct Held {
 nb::object call_back(nb::handle function, const nb::tuple& arguments = nb::tuple());
 /// A rill_callback for a reference that rill has kept.
 void release_reference(void* object);
-/// Until the stream has passed its work so far, or with the graph that it is capturing.
-void keep_alive(StreamRef stream, nb::handle object);
 
 /// In seconds.
 using Timeout = std::optional<double>;

@@ -1,4 +1,6 @@
 // Devices and contexts.
+#include <rill/rank.hpp>
+
 #include "objects.hpp"
 
 namespace rill::python {
@@ -13,6 +15,8 @@ void bind_descriptions(nb::module_& module) {
       .RILL_TEXT(DeviceInfo, backend)
       .RILL_TEXT(DeviceInfo, name)
       .RILL_TEXT(DeviceInfo, pci_id)
+      .def_prop_ro("uuid",
+                   [](const DeviceInfo& self) { return nb::bytes(self.uuid, sizeof self.uuid); })
       .RILL_FIELD(DeviceInfo, memory)
       .RILL_FIELD(DeviceInfo, ordinal)
       .RILL_FIELD(DeviceInfo, multiprocessors)
@@ -47,6 +51,11 @@ void bind_descriptions(nb::module_& module) {
       .value("pinned", MemoryKind::pinned)
       .value("managed", MemoryKind::managed)
       .value("ordinary", MemoryKind::ordinary);
+  nb::enum_<WaitPolicy>(module, "WaitPolicy", "What a wait does between two polls.")
+      .value("adaptive", WaitPolicy::adaptive)
+      .value("spin", WaitPolicy::spin)
+      .value("yield_", WaitPolicy::yield)
+      .value("sleep", WaitPolicy::sleep);
   nb::enum_<Limit>(module, "Limit", "What `Context.set_limit` sets.")
       .value("scratch_bytes", Limit::scratch_bytes)
       .value("pinned_scratch_bytes", Limit::pinned_scratch_bytes)
@@ -57,10 +66,80 @@ void bind_descriptions(nb::module_& module) {
       .value("first_slab_bytes", Limit::first_slab_bytes);
 }
 
+struct PyHook {
+  static const char* run(void* self) {
+    const WithGil gil;
+    if (!gil) return nullptr;
+    thread_local std::string failure;
+    try {
+      call_back(nb::object(static_cast<PyHook*>(self)->function));
+      return nullptr;
+    } catch (const nb::python_error& error) {
+      return (failure = nb::repr(error.value()).c_str()).c_str();
+    }
+  }
+
+  PyHook(Context context, const nb::callable& given, bool background) : function(given) {
+    const rill_progress_hook_options options{sizeof options, background};
+    rill_progress_hook* made = nullptr;
+    call(rill_progress_hook_create, context.handle(), run, this, &options, &made);
+    hook.value.reset(made);
+  }
+
+  nb::object function;
+  Held<detail::Owned<rill_progress_hook, rill_progress_hook_destroy>> hook;
+};
+
+void bind_hook(nb::module_& module) {
+  // The collector finalises all of a cycle before it clears any, so no wait calls a cleared
+  // function.
+  static const destructor finalize = [](PyObject* self) {
+    if (nb::inst_ready(self)) nb::inst_ptr<PyHook>(self)->hook.reset();
+  };
+  static const PyType_Slot kSlots[] = {holding<PyHook, &PyHook::function>().value[0],
+                                       {Py_tp_finalize, reinterpret_cast<void*>(finalize)},
+                                       {}};
+  nb::class_<PyHook>(
+      module, "ProgressHook", nb::type_slots(kSlots),
+      "While it exists, every wait on the context keeps calling `function()`. With "
+      "`background`, so does rill's own thread. A `with` block removes it at its end.")
+      .def(nb::init<Context, const nb::callable&, bool>(), "context"_a, "function"_a, nb::kw_only(),
+           "background"_a = false)
+      .def_ro("function", &PyHook::function, "What it calls.")
+      .def(
+          "__enter__", [](nb::handle self) { return self; },
+          nb::sig("def __enter__(self) -> ProgressHook"))
+      .def("__exit__", [](PyHook& self, const nb::args&) { self.hook.reset(); });
+}
+
+/// Exports that had ended before the wait can be reused after it. See _export.py.
+void wait_for_device(Context context, void (Context::*wait)(Wait) const, Timeout timeout) {
+  const nb::object ended = helper("rill._export", "ended_exports")(context);
+  const size_t count = nb::len(ended);
+  unlocked([&, limit = wait_for(timeout)] { (context.*wait)(limit); });
+  nb::del(ended[nb::slice(count)]);
+}
+
+PyStream null_stream_of(Context context) {
+  PyStream null(Stream(context.null_stream().handle()));
+  null.native = 0;
+  return null;
+}
+
 }  // namespace
 
 void bind_context(nb::module_& module) {
   bind_descriptions(module);
+  bind_hook(module);
+  module.def("local_rank", local_rank,
+             "This process's number among the job's processes on its node, or None.");
+  module.def(
+      "open_for_rank",
+      [](std::optional<size_t> rank) {
+        return unlocked([&] { return open_for_rank(rank.value_or(RILL_NO_RANK)); });
+      },
+      "rank"_a = nb::none(),
+      "Opens device `rank` modulo the number of devices. The default is the local rank.");
   module.def(
       "list_devices", [] { return unlocked(list_devices); }, "The devices of every backend.");
   nb::class_<Context>(module, "Context",
@@ -86,25 +165,31 @@ void bind_context(nb::module_& module) {
       .def(
           "statistics", [](Context self) { return unlocked([&] { return self.statistics(); }); },
           "Counts the objects, and the compilations that the cache on disk did and did not have.")
+      .def("wait_policy", &Context::wait_policy, "That of its waits.")
+      .def("set_wait_policy", &Context::set_wait_policy, "policy"_a, "Sets that.")
+      .def(
+          "release_capture",
+          [](Context self, std::optional<uint64_t> id) {
+            call(rill_context_release_capture, self.handle(), id.value_or(RILL_ALL_CAPTURES));
+          },
+          "capture_id"_a = nb::none(),
+          "Promises that no native graph of that capture runs again, so that its memory can be "
+          "reused on a runtime whose graphs cannot say so. The default is every capture so far.")
       .def("limit", &Context::limit, "which"_a, "A limit's value.")
       .def("set_limit", &Context::set_limit, "which"_a, "value"_a, "Sets a limit.")
       .def(
           "synchronize",
           [](Context self, Timeout timeout) {
-            unlocked([self, wait = wait_for(timeout)] { self.synchronize(wait); });
+            wait_for_device(self, &Context::synchronize, timeout);
           },
           "timeout"_a = nb::none(),
           "Waits for all the work on the device, for at most `timeout` seconds.")
       .def(
           "trim",
-          [](Context self, Timeout timeout) {
-            unlocked([self, wait = wait_for(timeout)] { self.trim(wait); });
-          },
+          [](Context self, Timeout timeout) { wait_for_device(self, &Context::trim, timeout); },
           "timeout"_a = nb::none(),
           "Waits likewise, and gives all unused memory back to the driver.")
-      .def(
-          "null_stream", [](Context self) { return PyStream(Stream(self.null_stream().handle())); },
-          "The vendor's default stream.")
+      .def("null_stream", null_stream_of, "The vendor's default stream.")
       .def(
           "per_thread_stream",
           [](Context self) { return PyStream(Stream(self.per_thread_stream().handle())); },

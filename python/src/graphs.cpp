@@ -1,7 +1,8 @@
 // Captures, graphs, loops, and timing.
 #include <rill/timing.hpp>
 
-#include "objects.hpp"
+#include "launches.hpp"
+#include "work.hpp"
 // After Python.h.
 #include <marshal.h>
 
@@ -13,13 +14,20 @@ struct PyLaunchHandle {
   nb::object kernel, stream;
 };
 
-struct PyGraph : Held<Graph> {
+struct PyGraph : Held<Graph>, GraphUses {
   using Held::Held;
+  ~PyGraph() { reset(); }
+  PyGraph(PyGraph&&) = default;
 
   const Graph& graph() const {
     if (!value)
       throw Error(RILL_ERROR_INVALID_HANDLE, "the graph's capture has not ended, or has failed");
     return value;
+  }
+
+  void take_uses(const PyGraph& other) {
+    static_cast<GraphUses&>(*this) = other;
+    patched = other.patched;
   }
 
   /// Other libraries' arrays that were patched in, by launch and argument. It is replaced, never
@@ -34,41 +42,52 @@ struct PyLoop : Held<Loop> {
 };
 
 Scope capture(StreamObject stream, CaptureMode mode) {
-  const nb::object graph = nb::cast(PyGraph());
+  const nb::object graph = nb::cast(PyGraph(Graph()));
+  const auto open = std::make_shared<std::unique_ptr<OpenCapture>>();
   rill_stream* const handle = stream.p->value.handle();
+  const auto discard = [=] { unlocked([&] { return rill_stream_end_capture(handle, nullptr); }); };
   return {[=, kept = nb::borrow(stream.h)] {
             call(rill_stream_begin_capture, handle, static_cast<rill_capture_mode>(mode));
+            try {
+              *open = std::make_unique<OpenCapture>(*stream.p);
+            } catch (...) {
+              discard();
+              throw;
+            }
             return nb::borrow(graph);
           },
           [=](bool has_failed) {
-            if (has_failed)
-              return static_cast<void>(
-                  unlocked([&] { return rill_stream_end_capture(handle, nullptr); }));
+            const std::unique_ptr<OpenCapture> ending = std::move(*open);
+            if (has_failed) return discard();
             rill_graph* ended = nullptr;
             call(rill_stream_end_capture, handle, &ended);
             PyGraph& own = *nb::inst_ptr<PyGraph>(graph);
             own.reset();
             own.value = Graph(ended);
+            if (ending) static_cast<GraphUses&>(own) = ending->uses;
           }};
 }
 
 void launch_graph(const PyGraph& self, StreamObject stream) {
   const nb::dict patched = self.patched;
-  call(rill_graph_launch, self.graph().handle(), stream.p->value.handle());
-  if (nb::len(patched) > 0) keep_alive(stream.p->value, patched);
+  rill_graph* const graph = self.graph().handle();
+  Work work(stream.h);
+  work.add(self);
+  work.run([&] { detail::check(rill_graph_launch(graph, stream.p->value.handle())); });
+  if (nb::len(patched) > 0) keep_alive(*stream.p, patched);
   if (!std::exchange(stream.p->has_launched_graphs, true))
-    helper("rill._interop", "graph_streams").attr("add")(stream.h);
+    helper("rill._export", "graph_streams").attr("add")(stream.h);
 }
 
-void set_argument(PyGraph& self, const PyLaunchHandle& launch, size_t index, nb::handle value) {
+void set_argument(PyGraph& self, const PyLaunchHandle& launch, size_t index,
+                  const ArgumentObject& value) {
   const PyKernel& kernel = *nb::inst_ptr<PyKernel>(launch.kernel);
-  if (kernel.sizes && index >= kernel.sizes->size())
-    throw nb::index_error(
-        nb::str("kernel '{}' has {} arguments").format(kernel.name, kernel.sizes->size()).c_str());
+  check_index(kernel, index);
   Argument argument;
   argument.assign(kernel, index, value, launch.stream);
-  call(rill_graph_set_argument, self.graph().handle(), &launch.handle, index, argument.value,
+  call(rill_graph_set_argument, self.graph().handle(), &launch.handle, index, argument.value(),
        argument.bytes);
+  if (argument.span) self.add(span_in(argument.span).storage);
   const bool is_foreign = argument.span && span_in(argument.span).storage->owner;
   if (!is_foreign && nb::len(self.patched) == 0) return;
   const nb::tuple place = nb::make_tuple(launch.handle.index, index);
@@ -179,17 +198,31 @@ void bind_graphs(nb::module_& module, StreamClass& stream) {
       .value("none", CaptureStatus::none)
       .value("active", CaptureStatus::active)
       .value("invalidated", CaptureStatus::invalidated);
-  const nb::class_<PyLaunchHandle> handle(module, "LaunchHandle",
-                                          "Names one launch of a capture, for patching.");
+  nb::class_<PyLaunchHandle>(module, "LaunchHandle", "Names one launch of a capture, for patching.",
+                             holding<PyLaunchHandle, &PyLaunchHandle::kernel>())
+      .def_ro("kernel", &PyLaunchHandle::kernel, nb::sig("def kernel(self) -> Kernel"),
+              "What it launches.");
   nb::class_<PyGraph>(module, "Graph",
-                      "Captured work, with all that it uses. It may be dropped while it runs.")
+                      "Captured work, with all that it uses. It may be dropped while it runs.",
+                      holding<PyGraph, &PyGraph::kept, &PyGraph::patched>())
+      .def_static(
+          "adopt",
+          [](Context context, uintptr_t native) {
+            return PyGraph(
+                unlocked([&] { return Graph::adopt(context, reinterpret_cast<void*>(native)); }));
+          },
+          "context"_a, "native"_a, "Takes over a CUgraph or hipGraph_t, which rill then destroys.")
+      .def(
+          "capture_id",
+          [](const PyGraph& self) { return unlocked([&] { return self.graph().capture_id(); }); },
+          "For `Context.release_capture`. 0 for an adopted graph.")
       .def("launch", launch_graph, "stream"_a, "Runs it, or nests it if the stream is capturing.")
       .def("set_argument", set_argument, "launch"_a, "index"_a, "value"_a.none(),
            "Changes an argument, counted from 0, for later launches.")
       .def(
           "set_shape",
-          [](PyGraph& self, const PyLaunchHandle& launch, nb::handle grid, nb::handle block,
-             uint32_t shared_bytes) {
+          [](PyGraph& self, const PyLaunchHandle& launch, const ShapeObject& grid,
+             const ShapeObject& block, uint32_t shared_bytes) {
             const rill_launch_shape shape = shape_of(grid, block, shared_bytes).handle();
             call(rill_graph_set_shape, self.graph().handle(), &launch.handle, &shape);
           },
@@ -199,7 +232,7 @@ void bind_graphs(nb::module_& module, StreamClass& stream) {
           "clone",
           [](const PyGraph& self) {
             PyGraph clone(unlocked([&] { return self.graph().clone(); }));
-            clone.patched = self.patched;
+            clone.take_uses(self);
             return clone;
           },
           "A copy that shares its scratch.")
@@ -207,7 +240,7 @@ void bind_graphs(nb::module_& module, StreamClass& stream) {
           "update",
           [](PyGraph& self, const PyGraph& source) {
             call(rill_graph_update, self.graph().handle(), source.graph().handle());
-            self.patched = source.patched;
+            self.take_uses(source);
           },
           "source"_a, "Later launches run what `source` holds.")
       .def(
@@ -220,6 +253,7 @@ void bind_graphs(nb::module_& module, StreamClass& stream) {
       .def(
           "native",
           [](const PyGraph& self) {
+            self.keep_with_native_graph();
             return reinterpret_cast<uintptr_t>(unlocked([&] { return self.graph().native(); }));
           },
           "The CUgraph or hipGraph_t.");
@@ -234,10 +268,16 @@ void bind_graphs(nb::module_& module, StreamClass& stream) {
           },
           "Whoever began the capture.")
       .def(
+          "capture_id",
+          [](const PyStream& self) { return unlocked([&] { return capture_id(self); }); },
+          "Names the stream's capture, for `Context.release_capture`. 0 if it is in none.")
+      .def(
           "last_launch",
           [](StreamObject self) {
-            return PyLaunchHandle{unlocked([&] { return self.p->value.last_launch(); }),
-                                  self.p->last_kernel, nb::borrow(self.h)};
+            const LaunchHandle launch = unlocked([&] { return self.p->value.last_launch(); });
+            const nb::object& kernel = self.p->last_kernel;
+            return PyLaunchHandle{launch, nb::isinstance<nb::weakref>(kernel) ? kernel() : kernel,
+                                  nb::borrow(self.h)};
           },
           "Straight after a launch in a capture: a handle by which the graph can change it.");
   bind_loop(module);

@@ -1,164 +1,91 @@
-// Modules, kernels, and launches.
+// Modules and kernels.
+#include <cxxabi.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 
-#include <cmath>
-#include <cstring>
-
-#include "objects.hpp"
+#include "launches.hpp"
 
 namespace rill::python {
 namespace {
 
-// As in Python's struct module.
-constexpr std::string_view kTypes = "?bBhHiIlLqQfdP";
-constexpr size_t kTypeBytes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 8, 8, 4, 8, 8};
+/// None if the symbol is not C++'s.
+nb::object demangled(const char* symbol) {
+  const bool is_mangled = std::string_view(symbol).starts_with("_Z");
+  const std::unique_ptr<char, void (*)(void*)> text(
+      is_mangled ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr, std::free);
+  return text ? nb::str(text.get()) : nb::none();
+}
+
+/// A *probe* is an empty kernel whose symbol spells another kernel's type. See _signatures.py.
+struct Source {
+  /// Nothing if the compiler refuses the probes.
+  std::optional<Module> compile_with_probes(Context context, nb::handle kernels,
+                                            std::string& log) const {
+    const auto [added, probes] = nb::cast<std::pair<std::string, std::vector<std::string>>>(
+        helper("rill._signatures", "probes_for")(kernels));
+    CompileOptions probing = options;
+    probing.instances.insert(probing.instances.end(), probes.begin(), probes.end());
+    probing.log = &log;
+    try {
+      return unlocked([&] { return Module::compile(context, text + added, probing); });
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  std::string text;
+  CompileOptions options;
+};
+
+nb::object probed_signature(const Module& module, const std::string& kernel) {
+  const auto probe = nb::cast<std::string>(helper("rill._signatures", "probe_of")(kernel));
+  const nb::object text =
+      demangled(detail::get<const char*>(rill_module_symbol, module.handle(), probe.c_str()));
+  return helper("rill._signatures", "without_probe")(text);
+}
 
 struct PyModule : Held<Module> {
   PyModule(Module&& module, Context context) : Held(std::move(module)), context(context) {}
 
+  /// The kernel's type as text, or None.
+  nb::object signature_of(const std::string& kernel) const {
+    if (nb::object own = demangled(kernel.c_str()); !own.is_none() || !source) return own;
+    if (nb::object probed = probed_signature(value, kernel); !probed.is_none()) return probed;
+    // Its name is not in the source's own text, since a macro or a header makes the kernel.
+    std::string ignored;
+    Held<Module> second(
+        source->compile_with_probes(context, nb::make_tuple(kernel), ignored).value_or(Module()));
+    return second.value ? probed_signature(second.value, kernel) : nb::none();
+  }
+
   Context context;
   std::string log;
+  std::optional<Source> source;
 };
 
-std::vector<size_t> sizes_of(std::string& types) {
-  std::erase_if(types, [](unsigned char letter) { return std::isspace(letter) || letter == ','; });
-  std::vector<size_t> sizes;
-  for (const char letter : types) {
-    if (kTypes.find(letter) == std::string_view::npos)
-      throw nb::value_error(("a kernel's types are letters from '" + std::string(kTypes) +
-                             "', as in the struct module")
-                                .c_str());
-    sizes.push_back(kTypeBytes[kTypes.find(letter)]);
+PyModule compile(Context context, const std::string& text, const std::vector<std::string>& flags,
+                 const std::map<std::string, std::string>& headers,
+                 const std::vector<std::string>& instances, const std::string& name) {
+  Source source{text, {.flags = flags, .instances = instances, .name = name}};
+  for (const auto& [file, header] : headers) source.options.headers.push_back({file, header});
+  std::string log;
+  const nb::object kernels = helper("rill._signatures", "likely_kernels")(text, instances);
+  std::optional<Module> module;
+  if (nb::len(kernels) > 0) module = source.compile_with_probes(context, kernels, log);
+  if (!module) {
+    CompileOptions plain = source.options;
+    plain.log = &log;
+    module = unlocked([&] { return Module::compile(context, text, plain); });
   }
-  return sizes;
+  PyModule made(std::move(*module), context);
+  made.log = std::move(log);
+  made.source = std::move(source);
+  return made;
 }
 
-[[noreturn]] void refuse(nb::handle kind, const PyKernel& kernel, size_t index,
-                         const std::string& problem) {
-  PyErr_Format(kind.ptr(), "argument %zu of kernel '%s' %s", index + 1, kernel.name.c_str(),
-               problem.c_str());
-  throw nb::python_error();
-}
-
-/// `letter` is 0 if only the size is known, and then either signedness will do.
-void store_integer(Argument& argument, const PyKernel& kernel, size_t index, nb::handle given,
-                   char letter) {
-  if (!PyIndex_Check(given.ptr()) || argument.bytes > 8)
-    refuse(PyExc_TypeError, kernel, index,
-           std::string("is not of the type ") + nb::inst_name(given).c_str());
-  const nb::object number = nb::steal(PyNumber_Index(given.ptr()));
-  if (!number) throw nb::python_error();
-  int overflow = 0;
-  __int128 value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
-  if (overflow > 0) {
-    value = PyLong_AsUnsignedLongLong(number.ptr());
-    overflow = PyErr_Occurred() != nullptr;
-    PyErr_Clear();
-  }
-  const __int128 half = __int128{1} << (8 * argument.bytes - 1);
-  const bool is_signed = std::islower(letter) != 0, is_unsigned = letter != 0 && !is_signed;
-  if (overflow != 0 || value < (is_unsigned ? 0 : -half) || value >= (is_signed ? half : 2 * half))
-    refuse(PyExc_OverflowError, kernel, index,
-           "has " + std::to_string(argument.bytes) + " bytes, in which " + nb::str(number).c_str() +
-               " does not fit");
-  std::memcpy(argument.small, &value, sizeof argument.small);
-}
-
-void store_real(Argument& argument, const PyKernel& kernel, size_t index, nb::handle given) {
-  const double value = PyFloat_AsDouble(given.ptr());
-  const bool is_real = !PyErr_Occurred();
-  PyErr_Clear();
-  if (!is_real || (argument.bytes != 4 && argument.bytes != 8))
-    refuse(PyExc_TypeError, kernel, index,
-           std::string("is not of the type ") + nb::inst_name(given).c_str());
-  const auto narrow = static_cast<float>(value);
-  if (argument.bytes == 4 && std::isinf(narrow) && !std::isinf(value))
-    refuse(PyExc_OverflowError, kernel, index, "is a float, in which the value does not fit");
-  argument.bytes == 4 ? std::memcpy(argument.small, &narrow, 4)
-                      : std::memcpy(argument.small, &value, 8);
-}
-
-/// A NumPy scalar, a ctypes value or `bytes`. False for anything else.
-bool try_store_bytes(Argument& argument, nb::handle given) {
-  Py_buffer view;
-  if (!PyObject_CheckBuffer(given.ptr()) ||
-      PyObject_GetBuffer(given.ptr(), &view, PyBUF_RECORDS_RO) != 0) {
-    PyErr_Clear();
-    return false;
-  }
-  const bool is_value = view.ndim == 0 || nb::isinstance<nb::bytes>(given);
-  if (is_value) {
-    argument.value = argument.large.assign(static_cast<const char*>(view.buf), view.len).data();
-    argument.bytes = view.len;
-  }
-  PyBuffer_Release(&view);
-  return is_value;
-}
-
-void store_address(Argument& argument, const PyKernel& kernel, size_t index, nb::handle given,
-                   nb::handle stream) {
-  argument.span = as_span(given, stream);
-  const PySpan& span = span_in(argument.span);
-  if (!span.is_dense(true))
-    refuse(PyExc_ValueError, kernel, index,
-           "has gaps, which a kernel cannot know from an address; copy it, or pass its address and "
-           "strides");
-  if (span.storage->kind == MemoryKind::ordinary && span.size() > 0 &&
-      !kernel.reaches_ordinary_memory)
-    refuse(PyExc_TypeError, kernel, index,
-           "is pageable memory, which the device cannot reach; copy it to a Buffer");
-  const void* address = span.handle(0, nb::inst_ptr<PyStream>(stream)->value.handle()).data;
-  std::memcpy(argument.small, &address, argument.bytes = sizeof address);
-}
-
-Dim3 dim3_of(nb::handle given) {
-  if (PyLong_Check(given.ptr())) return nb::cast<int64_t>(given);
-  std::vector<int64_t> sizes(1);
-  if (!(nb::try_cast(given, sizes[0]) || nb::try_cast(given, sizes)) || sizes.empty() ||
-      sizes.size() > 3)
-    throw nb::type_error("a grid or a block is a whole number, or up to three");
-  sizes.resize(3, 1);
-  return {sizes[0], sizes[1], sizes[2]};
-}
-
-void launch(StreamObject stream, nb::pointer_and_handle<PyKernel> given, nb::handle grid,
-            nb::handle block, const nb::args& values, uint32_t shared_bytes, bool cooperative,
-            nb::handle cluster) {
-  const PyKernel& kernel = *given.p;
-  const size_t count = values.size();
-  if (kernel.sizes && kernel.sizes->size() != count)
-    throw nb::type_error(nb::str("kernel '{}' takes {} arguments, not {}")
-                             .format(kernel.name, kernel.sizes->size(), count)
-                             .c_str());
-  LaunchConfig config = shape_of(grid, block, shared_bytes);
-  config.cooperative = cooperative;
-  if (!cluster.is_none()) config.cluster = dim3_of(cluster);
-  std::vector<Argument> arguments(count);
-  std::vector<void*> pointers(count);
-  std::vector<size_t> sizes(count);
-  for (size_t i = 0; i < count; ++i) {
-    arguments[i].assign(kernel, i, values[i], stream.h);
-    pointers[i] = arguments[i].value;
-    sizes[i] = arguments[i].bytes;
-  }
-  rill_stream* const handle = stream.p->value.handle();
-  unlocked([&] {
-    std::vector<rill_argument_memory> memory(count);
-    for (size_t i = 0; i < count; ++i) {
-      if (!arguments[i].span) continue;
-      const PySpan& span = span_in(arguments[i].span);
-      memory[i] = {span.unchecked_handle(span.size() * span.item_bytes), RILL_ACCESS_UNKNOWN};
-    }
-    detail::launch(handle, kernel.value.handle(), config, memory.data(), pointers.data(),
-                   sizes.data(), count);
-  });
-  for (const Argument& argument : arguments)
-    if (argument.span) span_in(argument.span).keep_for(stream.h, argument.span);
-  stream.p->last_kernel = nb::borrow(given.h);
-}
-
-/// It lasts as long as the process, since rill cannot say when a module has gone.
+/// Its function is borrowed from the kernel's `body`.
 struct HostKernel {
   static int run(const rill_launch_shape*, void* const* values, void* self) {
     const WithGil gil;
@@ -167,9 +94,8 @@ struct HostKernel {
     try {
       nb::list arguments;
       const nb::object unpack = helper("struct", "unpack");
-      for (size_t i = 0; i < kernel.sizes.size(); ++i)
-        arguments.append(
-            unpack(kernel.types.substr(i, 1), nb::bytes(values[i], kernel.sizes[i]))[0]);
+      for (const Parameter& parameter : kernel.parameters)
+        arguments.append(unpack(parameter.letter, nb::bytes(*values++, parameter.bytes))[0]);
       call_back(kernel.function, nb::tuple(arguments));
       return 0;
     } catch (nb::python_error& error) {
@@ -178,82 +104,54 @@ struct HostKernel {
     }
   }
 
-  nb::object function;
-  std::string types;
-  std::vector<size_t> sizes;
+  nb::handle function;
+  std::vector<Parameter> parameters;
+  Held<detail::Owned<rill_module, rill_module_destroy>> module;
 };
 
-PyKernel host_kernel(Context context, const nb::callable& function, std::string types,
+std::optional<std::vector<Parameter>> parameters_of(const std::string& kernel, nb::handle sizes,
+                                                    nb::handle types, nb::handle signature) {
+  const nb::object found =
+      helper("rill._signatures", "parameters")(kernel, sizes, types, signature);
+  if (found.is_none()) return std::nullopt;
+  std::vector<Parameter> parameters;
+  for (const nb::handle each : found) {
+    const auto [letter, bytes, kind, element_bytes, spelling] =
+        nb::cast<std::tuple<std::string, size_t, std::string, size_t, std::string>>(each);
+    parameters.push_back({letter[0], bytes, kind[0], element_bytes, spelling});
+  }
+  return parameters;
+}
+
+PyKernel host_kernel(Context context, const nb::callable& function, const nb::str& types,
                      const std::string& name) {
-  const std::vector<size_t> sizes = sizes_of(types);
-  auto body = std::make_unique<HostKernel>(HostKernel{function, types, sizes});
+  auto* body = new HostKernel{function};
+  const nb::capsule owner(body, [](void* own) noexcept { delete static_cast<HostKernel*>(own); });
+  body->parameters = parameters_of(name, nb::none(), types, nb::none()).value_or(body->parameters);
+  std::vector<size_t> sizes;
+  for (const Parameter& parameter : body->parameters) sizes.push_back(parameter.bytes);
   rill_module* module = nullptr;
   rill_kernel* kernel = nullptr;
   call(rill_module_create, context.handle(), &module);
-  call(rill_module_define, module, name.c_str(), HostKernel::run, body.release(), sizes.data(),
-       sizes.size());
+  body->module.value.reset(module);
+  call(rill_module_define, module, name.c_str(), HostKernel::run, body, sizes.data(), sizes.size());
   call(rill_module_kernel, module, name.c_str(), &kernel);
-  return {Kernel::view(kernel), context, types};
-}
-
-PyModule compile(Context context, const std::string& source, const std::vector<std::string>& flags,
-                 const std::map<std::string, std::string>& headers,
-                 const std::vector<std::string>& instances, const std::string& name) {
-  std::string log;
-  CompileOptions options{.flags = flags, .instances = instances, .name = name, .log = &log};
-  for (const auto& [file, text] : headers) options.headers.push_back({file, text});
-  PyModule made(unlocked([&] { return Module::compile(context, source, options); }), context);
-  made.log = std::move(log);
+  PyKernel made(Kernel::view(kernel), context, types, nb::none());
+  made.body = nb::make_tuple(function, owner);
   return made;
 }
 
 }  // namespace
 
-PyKernel::PyKernel(Kernel&& kernel, Context context, const std::optional<std::string>& given)
-    : Held(std::move(kernel)), types(given) {
+PyKernel::PyKernel(Kernel&& kernel, Context context, nb::handle types, nb::handle signature)
+    : Held(std::move(kernel)), context(context) {
   const KernelInfo info = unlocked([&] { return value.info(); });
   reaches_ordinary_memory = context.info().reaches_ordinary_memory != 0;
   name = info.name;
+  std::optional<std::vector<size_t>> sizes;
   if (info.argument_bytes)
     sizes.emplace(info.argument_bytes, info.argument_bytes + info.argument_count);
-  if (!types) return;
-  const std::vector<size_t> stated = sizes_of(*types);
-  if (sizes && *sizes != stated)
-    throw nb::type_error(
-        nb::str("kernel '{}' has arguments of {} bytes, and the types '{}' have {}")
-            .format(name, *sizes, *types, stated)
-            .c_str());
-  sizes = stated;
-}
-
-void Argument::assign(const PyKernel& kernel, size_t index, nb::handle given, nb::handle stream) {
-  const char letter = kernel.types ? kernel.types->at(index) : '\0';
-  const size_t wanted = bytes = kernel.sizes ? kernel.sizes->at(index) : 0;
-  const bool is_integer = PyLong_Check(given.ptr()), is_real = PyFloat_CheckExact(given.ptr());
-  if (letter == 'f' || letter == 'd') {
-    store_real(*this, kernel, index, given);
-  } else if (letter != '\0' && (letter != 'P' || is_integer || is_real)) {
-    store_integer(*this, kernel, index, given, letter);
-  } else if (is_integer || is_real) {
-    if (wanted == 0)
-      refuse(PyExc_TypeError, kernel, index,
-             "is a Python number, and this driver does not tell its size; give the kernel its "
-             "types, or pass a NumPy scalar");
-    is_real ? store_real(*this, kernel, index, given)
-            : store_integer(*this, kernel, index, given, 0);
-  } else if (given.is_none()) {
-    std::memset(small, 0, bytes = sizeof(void*));
-  } else if (nb::isinstance<PySpan>(given) || !try_store_bytes(*this, given)) {
-    store_address(*this, kernel, index, given, stream);
-  }
-  if (wanted != 0 && bytes != wanted)
-    refuse(PyExc_TypeError, kernel, index,
-           "has " + std::to_string(wanted) + " bytes, and the " + nb::inst_name(given).c_str() +
-               " gives " + std::to_string(bytes));
-}
-
-LaunchShape shape_of(nb::handle grid, nb::handle block, uint32_t shared_bytes) {
-  return {dim3_of(grid), dim3_of(block), shared_bytes};
+  parameters = parameters_of(name, nb::cast(sizes), types, signature);
 }
 
 void bind_kernels(nb::module_& module, StreamClass& stream) {
@@ -262,12 +160,13 @@ void bind_kernels(nb::module_& module, StreamClass& stream) {
       .def_ro("max_block_threads", &KernelInfo::max_block_threads)
       .def_ro("shared_bytes", &KernelInfo::shared_bytes)
       .def_ro("local_bytes", &KernelInfo::local_bytes);
-  nb::class_<PyKernel>(module, "Kernel", "A kernel, which keeps its module loaded.")
+  KernelClass kernel(module, "Kernel", "A kernel, which keeps its module loaded.",
+                     holding<PyKernel, &PyKernel::body>(), nb::is_weak_referenceable());
+  kernel
       .def_static("host", host_kernel, "context"_a, "function"_a, "types"_a,
                   "name"_a = "host kernel",
                   "A kernel for the host backend, which calls `function` once for each launch. "
-                  "Memory comes as its address. "
-                  "What it raises is a device fault. It lasts as long as the process.")
+                  "Memory comes as its address. What it raises is a device fault.")
       .def_ro("name", &PyKernel::name, "For errors and traces.")
       .def(
           "info", [](const PyKernel& self) { return unlocked([&] { return self.value.info(); }); },
@@ -278,6 +177,13 @@ void bind_kernels(nb::module_& module, StreamClass& stream) {
             return reinterpret_cast<uintptr_t>(unlocked([&] { return self.value.info().native; }));
           },
           "The CUfunction or hipFunction_t.")
+      .def(
+          "set_carveout",
+          [](const PyKernel& self, int percent) {
+            unlocked([&] { self.value.set_carveout(percent); });
+          },
+          "percent"_a,
+          "Sets how much of the L1 cache is shared memory, or with -1 leaves it to the driver.")
       .def(
           "occupancy",
           [](const PyKernel& self, uint32_t threads, size_t bytes) {
@@ -306,33 +212,28 @@ void bind_kernels(nb::module_& module, StreamClass& stream) {
             return PyModule(unlocked([&] { return Module::load_file(context, path); }), context);
           },
           "context"_a, "path"_a, "The same from a file.")
+      .def_ro("context", &PyModule::context, nb::rv_policy::copy, "Its device's context.")
       .def_ro("log", &PyModule::log, "The compiler's warnings.")
       .def(
           "kernel",
           [](const PyModule& self, const std::string& name,
              const std::optional<std::string>& types) {
-            return PyKernel(unlocked([&] { return self.value.kernel(name); }), self.context, types);
+            Held<Kernel> found(unlocked([&] { return self.value.kernel(name); }));
+            const nb::object signature = self.signature_of(name);
+            return PyKernel(std::move(found.value), self.context, nb::cast(types), signature);
           },
           "name"_a, "types"_a = nb::none(),
-          "`types` has a letter of the struct module for each parameter, as in 'PPdi'. Python's "
-          "numbers are then converted and checked.")
+          "`types` has a letter of the struct module for each parameter, as in 'PPdi'. A kernel "
+          "that rill has compiled does not need it.")
       .def(
           "variable",
-          [](nb::pointer_and_handle<PyModule> self, const std::string& name, nb::handle type) {
+          [](nb::pointer_and_handle<PyModule> self, const std::string& name,
+             const TypeObject& type) {
             const Span<char> bytes = unlocked([&] { return self.p->value.variable<char>(name); });
-            PySpan span{.storage = std::make_shared<Storage>(), .data = bytes.data()};
-            span.lay_out(nb::int_(0), type);
-            span.axes[0].size = bytes.size() / span.item_bytes;
-            span.storage->owner = nb::borrow(self.h);
-            span.storage->context = self.p->context;
-            span.storage->kind = bytes.kind();
-            return span;
+            return flat_span(self.p->context, bytes, type, self.h);
           },
           "name"_a, "dtype"_a, "A __device__ or __constant__ variable, for copies and fills.");
-  stream.def("launch", launch, "kernel"_a, "grid"_a, "block"_a, "arguments"_a, "shared_bytes"_a = 0,
-             "cooperative"_a = false, "cluster"_a = nb::none(),
-             "Launches a kernel. An array becomes its address, and is kept until the stream has "
-             "passed the launch, or with the graph.");
+  bind_launches(module, kernel, stream);
 }
 
 }  // namespace rill::python

@@ -1,7 +1,7 @@
 // Streams, events and completion queues.
 #include <deque>
 
-#include "objects.hpp"
+#include "work.hpp"
 
 namespace rill::python {
 namespace {
@@ -25,6 +25,8 @@ struct PyEvent : Held<Event> {
 
   int users = 0;
 };
+
+constexpr uintptr_t kLegacyStream = 1;
 
 uintptr_t number(void* handle) { return reinterpret_cast<uintptr_t>(handle); }
 
@@ -223,23 +225,33 @@ StreamClass bind_streams(nb::module_& module) {
       .def(
           "__init__",
           [](PyStream* self, Context context, const std::string& name, int priority,
-             Ordering ordering) {
+             Ordering ordering, bool orders_shared_memory) {
             new (self) PyStream(unlocked(
                 [&] { return Stream(context, name, static_cast<Priority>(priority), ordering); }));
+            self->orders_shared_memory = orders_shared_memory;
           },
           "context"_a, "name"_a = "", nb::kw_only(), "priority"_a = 0,
-          "ordering"_a = Ordering::none, "A non-blocking stream. A higher priority runs sooner.")
+          "ordering"_a = Ordering::none, "orders_shared_memory"_a = true,
+          "A non-blocking stream. A higher priority runs sooner.")
       .def_static(
           "borrow",
           [](Context context, const nb::object& theirs, const std::string& name) {
-            auto* native = reinterpret_cast<void*>(
-                nb::cast<uintptr_t>(helper("rill._interop", "stream_handle")(theirs)));
-            return PyStream(unlocked([&] { return Stream::borrow(context, native, name); }),
-                            theirs);
+            const auto native =
+                nb::cast<uintptr_t>(helper("rill._interop", "stream_handle")(theirs));
+            PyStream borrowed(
+                unlocked(
+                    [&] { return Stream::borrow(context, reinterpret_cast<void*>(native), name); }),
+                theirs);
+            borrowed.native = native == kLegacyStream ? 0 : native;
+            return borrowed;
           },
           "context"_a, "native"_a, "name"_a = "",
           "Other code's stream: an object with `__cuda_stream__`, PyTorch's or CuPy's, which is "
           "kept; or a handle that outlives this.")
+      .def_rw(
+          "orders_shared_memory", &PyStream::orders_shared_memory,
+          "Whether its work on memory that another library shares is ordered with that library's "
+          "streams. Set it to False to do that ordering yourself.")
       .def_ro("context", &PyStream::context, nb::rv_policy::copy, "Its device's context.")
       .def_prop_ro(
           "name", [](const PyStream& self) { return std::string(self.value.name()); },
@@ -281,6 +293,11 @@ StreamClass bind_streams(nb::module_& module) {
       .def(
           "call",
           [](const PyStream& self, const nb::callable& function) {
+            if (GraphUses* graph = OpenCapture::of(self)) {
+              graph->kept.append(function);
+              return call(rill_stream_call, self.value.handle(), run_host_function, nullptr,
+                          function.ptr());
+            }
             nb::object kept = function;
             call(rill_stream_call, self.value.handle(), run_host_function, release_reference,
                  kept.ptr());
@@ -290,8 +307,7 @@ StreamClass bind_streams(nb::module_& module) {
           "Runs `function()` in stream order, on a driver's thread. It must not call rill or a GPU "
           "library. What it raises goes to sys.unraisablehook.")
       .def(
-          "keep_alive",
-          [](const PyStream& self, nb::handle object) { keep_alive(self.value, object); },
+          "keep_alive", [](const PyStream& self, nb::handle object) { keep_alive(self, object); },
           "object"_a,
           "Keeps it until the stream has passed its work so far, or with the capturing graph.")
       .def(

@@ -77,3 +77,15 @@ def start_python():
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     return start
+
+
+@pytest.fixture
+def torch(backend):
+    if backend != "cuda":
+        pytest.skip("it needs an NVIDIA GPU")
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def cupy(torch):
+    return pytest.importorskip("cupy")

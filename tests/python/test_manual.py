@@ -9,8 +9,13 @@ import pytest
 import rill
 
 MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text()
-FIRST, KERNELS = re.findall(r"^```python\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)
+FIRST, KERNELS, PYTORCH, CUBLAS, MPI = re.findall(r"^```python\n(.*?)^```", MANUAL, re.S | re.M)
 SOURCE = 'extern "C" __global__ void advance(double* du, double*, double t, int) { *du = t; }'
+
+
+@pytest.fixture
+def names(gpu, stream):
+    return {"np": np, "rill": rill, "gpu": gpu, "stream": stream}
 
 
 def test_the_first_program():
@@ -18,13 +23,21 @@ def test_the_first_program():
     assert (names["result"][:, 0] == 2).all() and (names["result"][:, 1:] == 1).all()
 
 
-def test_a_patched_graph():
-    gpu = rill.Context.open()
-    if gpu.info().backend != "cuda":
-        pytest.skip("only a real GPU runs compiled source")
-    stream = rill.Stream(gpu)
+def test_kernels_on_buffers_and_tensors(torch, names, stream):
     du, u = (rill.Buffer(stream, 1, "float64") for _ in range(2))
-    given = {"source": SOURCE, "blocks": 1, "time": 2.5, "n": 1}
-    exec(KERNELS, given | {"rill": rill, "gpu": gpu, "stream": stream, "du": du, "u": u})
-    stream.copy_blocking(result := np.empty(1), du)
-    assert result[0] == 2.5
+    names.update(source=SOURCE, blocks=1, time=1.5, n=1, du=du, u=u, torch=torch)
+    exec(KERNELS + PYTORCH, names)
+    assert du.to_numpy() == 1.5 and names["total"] == 2.5
+
+
+def test_a_vendors_library(cupy, names, stream):
+    a, b = np.random.default_rng(1).random((2, 64, 64))
+    names.update(a=cupy.asarray(a), b=rill.Buffer.from_array(stream, b), c=cupy.zeros(a.shape))
+    exec(CUBLAS, names)
+    assert names["failure"] == 0 and np.allclose(names["c"].get(), a @ b)
+
+
+def test_mpi(start_python):
+    pytest.importorskip("mpi4py")
+    child = start_python(MPI + "print(field[0].to_numpy().sum())")
+    assert child.communicate(timeout=60)[0] == "100.0\n"

@@ -2,6 +2,7 @@
 
 import array
 import gc
+import threading
 import weakref
 
 import numpy as np
@@ -29,10 +30,44 @@ def test_an_upload_takes_the_array_as_it_is_at_the_call(stream, gate, download):
     assert (download(x) == 1).all()
 
 
-def test_a_download_keeps_its_array_until_the_stream_has_passed(stream, gate):
+@pytest.mark.parametrize("order", "CF")
+def test_a_download_and_an_upload_through_one_array_are_in_order(stream, gate, order):
+    x, y = (rill.Buffer.from_array(stream, np.zeros((2, 3), "int32")) for _ in range(2))
+    values = np.zeros((2, 3), "int32", order)
+    stream.call(gate.wait)
+    stream.fill(x, 7)
+    threading.Timer(0.05, gate.set).start()
+    stream.copy(values, x)
+    assert (values == 7).all()
+    stream.copy(y, values)
+    assert (y.to_numpy() == 7).all()
+
+
+def test_a_graph_reads_a_view_of_pinned_memory_at_each_replay(stream):
+    x = rill.Buffer(stream, 4, "int32")
+    values = np.asarray(rill.Buffer(stream, 4, "int32", rill.MemoryKind.pinned))
+    with stream.capture() as graph:
+        stream.copy(x, values)
+    for value in (1, 2):
+        values[:] = value
+        graph.launch(stream)
+        assert (x.to_numpy() == value).all()
+
+
+@pytest.mark.parametrize("kind", [rill.MemoryKind.pinned, rill.MemoryKind.managed])
+@pytest.mark.parametrize("read", [np.array, np.from_dlpack, memoryview, rill.Span.to_numpy])
+def test_the_host_reads_a_buffer_after_the_work_that_writes_it(stream, gate, affine, kind, read):
+    x = rill.Buffer.from_array(stream, np.zeros(4, "int32"), kind)
+    stream.call(gate.wait)
+    stream.launch(affine, 1, 4, x, 4, 1, 5)
+    threading.Timer(0.05, gate.set).start()
+    assert read(x).tolist() == [5] * 4
+
+
+def test_an_unowned_download_keeps_its_array_until_the_stream_has_passed(stream, gate):
     x, values = rill.Buffer(stream, 10, "int32"), np.zeros(10, "int32")
     stream.call(gate.wait)
-    stream.copy(values, x)
+    stream.copy_unowned(values, x)
     with pytest.raises(ValueError, match="resize"):
         values.resize(1_000_000)
     alive = weakref.ref(values)
@@ -85,13 +120,88 @@ def test_indices_and_other_containers(stream, download):
         x[2]
 
 
+def test_views_and_assignments_are_numpys(stream):
+    model = np.arange(24, dtype="float32").reshape(2, 3, 4)
+    x = rill.Buffer.from_array(stream, model)
+    for view in [
+        lambda a: a[..., 1],
+        lambda a: a[1, ..., None, ::2],
+        lambda a: a.reshape(-1, 6),
+        lambda a: a.reshape((4, 6))[1:3],
+        lambda a: a.view("int32"),
+        lambda a: a[:, 1].view("complex64"),
+    ]:
+        assert view(x).ndim == view(model).ndim
+        assert np.array_equal(view(x).to_numpy(), view(model))
+    for both in (x, model):
+        both[0, 0] = 9
+        both[..., 3] = [1, 2, 3]
+        both[1] = both[0]
+    assert np.array_equal(x.to_numpy(), model)
+    assert repr(x) == "<rill.Buffer shape=(2, 3, 4) dtype=float32 kind=device>"
+
+
+@pytest.mark.parametrize("views", [lambda a: (a, a[::-1]), lambda a: (a[1:, 1:], a[:-1, :-1])])
+def test_a_copy_between_overlapping_views_is_right_or_refused(stream, views):
+    model = np.arange(16.0).reshape(4, 4)
+    x = rill.Buffer.from_array(stream, model)
+    try:
+        stream.copy(*views(x))
+        np.copyto(*views(model))
+    except ValueError as error:
+        assert "overlap" in str(error)
+    assert np.array_equal(x.to_numpy(), model)
+
+
+def test_a_span_from_an_address_keeps_its_owner(gpu, stream, gate):
+    class Owner:
+        memory = rill.Buffer.from_array(stream, np.zeros(6, "int32"))
+
+    alive = weakref.ref(owner := Owner())
+    span = rill.Span.from_address(gpu, owner.memory.address, 3, "int32", [8], owner=owner)
+    stream.call(gate.wait)
+    stream.fill(span, 1)
+    del span, owner
+    assert alive() is not None
+    gate.set()
+    stream.synchronize()
+    assert alive() is None and Owner.memory.to_numpy().tolist() == [1, 0] * 3
+
+
+def test_managed_memory_is_prefetched(stream):
+    x = rill.Buffer.from_array(stream, np.arange(4), rill.MemoryKind.managed)
+    stream.prefetch(x)
+    stream.prefetch(x, rill.Location.host)
+    assert np.asarray(x).tolist() == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match="managed"):
+        stream.prefetch(rill.Buffer(stream, 4, "int8"))
+
+
+def test_another_process_opens_a_buffer(gpu, stream, backend, start_python):
+    if backend != "cuda":
+        pytest.skip("only a real GPU's memory is shared between processes")
+    neighbour, x = (rill.Buffer.from_array(stream, np.full(4, value)) for value in (1, 2))
+    stream.synchronize()
+    child = start_python(f"""
+        theirs = rill.import_memory(gpu, {rill.export_memory(gpu, x)!r}, "int64")
+        print(theirs.to_numpy())
+        theirs[1] = 5
+    """)
+    assert child.communicate(timeout=60) == ("[2 2 2 2]\n", "")
+    assert x.to_numpy().tolist() == [2, 5, 2, 2] and (neighbour.to_numpy() == 1).all()
+
+
 def test_a_mistake_says_what_it_is(gpu, stream):
-    x = rill.Buffer(stream, 4, "int32")
+    x, y = rill.Buffer(stream, 4, "int32"), rill.Buffer(stream, (2, 3), "int32")
     frozen = np.zeros(4, "int32")
     frozen.flags.writeable = False
     for kind, words, mistake in [
         (TypeError, "int32 and the source float64", lambda: stream.copy(x, np.zeros(4))),
         (ValueError, r"\(4,\) and the source \(3,\)", lambda: stream.copy(x, frozen[:3])),
+        (ValueError, r"\(2, 3\) and the source \(3, 2\)", lambda: stream.copy(y, y.reshape(3, 2))),
+        (ValueError, "do not have the shape", lambda: x.reshape(3)),
+        (ValueError, "has gaps", lambda: y[:, :2].reshape(4)),
+        (ValueError, "no whole number", lambda: y.view("int64")),
         (ValueError, "read-only", lambda: stream.copy(frozen, x)),
         (TypeError, "a list is not an array", lambda: stream.copy(x, [1, 2, 3, 4])),
         (TypeError, "integer", lambda: stream.fill(x, 1.5)),
@@ -121,7 +231,7 @@ def test_a_long_loop_runs_in_flat_memory(gpu, stream, affine, backend):
             x = rill.Buffer(stream, 1000, "int32")
             stream.copy(x, np.zeros(1000, "int32"))
             stream.launch(affine, 1, 1, x, 1, 1, step)
-            stream.copy(np.empty(1000, "int32"), x)
+            stream.copy_unowned(np.empty(1000, "int32"), x)
             stream.call(lambda: None)
         gpu.synchronize()
         gc.collect()

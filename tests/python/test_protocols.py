@@ -42,6 +42,15 @@ def test_numpy_gets_finished_values_through_dlpack(stream, gate):
     assert np.from_dlpack(pinned[1::2]).tolist() == [1, 3, 5]
 
 
+def test_dlpack_copies_when_asked_and_refuses_a_reversed_view(stream):
+    x = rill.Buffer.from_array(stream, np.arange(4))
+    copy = np.from_dlpack(x[::-1], device="cpu", copy=True)
+    x[...] = 0
+    assert copy.tolist() == [3, 2, 1, 0]
+    with pytest.raises(BufferError, match="reversed"):
+        x[::-1].__dlpack__()
+
+
 def test_numpys_dlpack_is_imported(stream, download):
     x, values = rill.Buffer(stream, (3, 2), "complex64"), np.arange(6, dtype="complex64")
     stream.copy(x, OnlyDLPack(values.reshape(2, 3).T))
@@ -75,18 +84,6 @@ def test_dlpacks_stream_numbers_are_the_backends(gpu, stream, gate, backend, dow
     assert (download(y) == 5).all()
 
 
-@pytest.fixture
-def torch(backend):
-    if backend != "cuda":
-        pytest.skip("it needs an NVIDIA GPU")
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
-def cupy(torch):
-    return pytest.importorskip("cupy")
-
-
 def test_pytorch_and_rill_follow_each_others_streams(torch, stream, gate, affine):
     with torch.cuda.stream(torch.cuda.Stream()):
         (torch.ones(4, device="cuda", dtype=torch.int32) * 2).sum().item()  # loads its code
@@ -104,17 +101,54 @@ def test_pytorch_and_rill_follow_each_others_streams(torch, stream, gate, affine
         assert doubled.tolist() == [24] * 4
 
 
-def test_an_imported_tensor_is_kept_and_may_be_strided(torch, stream, gate, download):
-    x = rill.Buffer(stream, (3, 2), "float32")
-    tensor = torch.arange(6.0, device="cuda").reshape(2, 3)
+def test_a_temporary_tensor_is_reused_in_order_and_may_be_strided(torch, stream, gate):
+    def temporary(first):
+        return torch.arange(first, first + 6, device="cuda").reshape(2, 3)
+
+    x = rill.Buffer(stream, (3, 2), "int64")
+    temporary(0)  # loads its code
     before = torch.cuda.memory_allocated()
     stream.call(gate.wait)
-    stream.copy(x, tensor.T)
-    del tensor
+    stream.copy(x, temporary(0).T)
     assert torch.cuda.memory_allocated() == before
+    temporary(100)
     gate.set()
-    assert download(x).tolist() == [[0, 3], [1, 4], [2, 5]]
-    assert torch.cuda.memory_allocated() < before
+    assert x.to_numpy().tolist() == [[0, 3], [1, 4], [2, 5]]
+
+
+def test_a_transposed_tensor_is_no_kernels_argument(torch, stream, affine):
+    tensor = torch.zeros((2, 3), device="cuda", dtype=torch.int32)
+    with pytest.raises(ValueError, match="transposed"):
+        stream.launch(affine, 1, 6, tensor.T, 6, 1, 1)
+
+
+def test_numbas_array_follows_its_default_stream(torch, gpu, stream, gate, affine):
+    cuda = pytest.importorskip("numba.cuda")
+    array, default = cuda.to_device(np.zeros(4, "int32")), gpu.null_stream()
+    default.call(gate.wait)
+    default.launch(affine, 1, 4, array.__cuda_array_interface__["data"][0], 4, 1, 1)
+    stream.launch(affine, 1, 4, array, 4, 10, 2)
+    gate.set()
+    assert array.copy_to_host().tolist() == [12] * 4
+
+
+def test_jax_in_both_directions(torch, stream, gate, affine, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jnp = pytest.importorskip("jax.numpy")
+    x = rill.Buffer.from_array(stream, jnp.arange(4, dtype="int32") * 2)
+    stream.call(gate.wait)
+    stream.launch(affine, 1, 4, x, 4, 10, 1)
+    threading.Timer(0.05, gate.set).start()
+    assert (jnp.asarray(x) * 2).tolist() == [2, 42, 82, 122]
+
+
+def test_a_cupy_stream_may_go_before_its_arrays(cupy, stream):
+    for _ in range(100):
+        x = rill.Buffer.from_array(stream, np.ones(4))
+        with cupy.cuda.Stream(non_blocking=True):
+            view = cupy.from_dlpack(x)
+            view += 1
+        assert x.to_numpy().tolist() == [2] * 4
 
 
 def test_rill_works_in_a_pytorch_graph(torch, gpu, affine):

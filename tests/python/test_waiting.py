@@ -118,7 +118,7 @@ def test_an_exit_with_work_and_callbacks_pending_is_clean(start_python):
                 loop = rill.Loop(stream)
                 while True:
                     x = rill.Buffer(stream, 1000, "float64")
-                    loop.run(lambda: stream.copy(np.empty(1000), x))
+                    loop.run(lambda: stream.copy_unowned(np.empty(1000), x))
                     stream.call(lambda: sum(range(1000)))
                     queue.after(stream, started.release)
                     stream.synchronize()
@@ -128,7 +128,7 @@ def test_an_exit_with_work_and_callbacks_pending_is_clean(start_python):
                 started.acquire()
             for _ in range(5):
                 stream.call(lambda: sum(range(100_000)))
-                stream.copy(np.empty(10), rill.Buffer(stream, 10, "float64"))
+                stream.copy_unowned(np.empty(10), rill.Buffer(stream, 10, "float64"))
                 queue.after(stream, lambda: None)
         """)
         assert child.communicate(timeout=60) == ("", "") and child.returncode == 0
