@@ -5,9 +5,10 @@ memory with each peer, both ways. It never uses a peer that may have been destro
 """
 
 import functools
+import operator
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,14 +16,30 @@ from rill._interop import GPU_DEVICES, LEGACY, PER_THREAD
 from rill._rill import Context, Stream, WrongDeviceError
 
 Peers = tuple[Stream, ...]
-# An array's address, shape, strides in bytes or None, type and peers.
-Description = tuple[int, Any, Any, Any, Peers]
-Describe = Callable[[Any, Stream], Description | None]
 
 MOST_KNOWN_STREAMS = 64
 
-# By the device's context and the stream's handle.
-_known_peers: dict[tuple[Context, int], Peers] = {}
+# By the device's ordinal and the stream's handle.
+_known_peers: dict[tuple[int, int], Peers] = {}
+
+
+class Library(NamedTuple):
+    """launches.cpp calls the first two by their places."""
+
+    # An array's address, its device's ordinal or -1, its type, and whether it is in C's order.
+    peek: Callable[[Any], tuple[int, int, np.dtype[Any], bool]]
+    # The peers of an array on the device with that ordinal, for work on that stream.
+    peers: Callable[[Stream, int], Peers]
+    strides: Callable[[Any], Sequence[int]]
+
+    def describe(self, array: Any, stream: Stream) -> tuple[int, Any, Any, Any, Peers] | None:
+        """Its address, shape, strides in bytes or None, type and peers, if it is on a GPU."""
+        address, ordinal, dtype, is_dense = self.peek(array)
+        if ordinal < 0:
+            return None
+        _device(stream.context, ordinal)  # which refuses a stream of the host's
+        strides = None if is_dense else self.strides(array)
+        return address, array.shape, strides, dtype, self.peers(stream, ordinal)
 
 
 @functools.cache
@@ -48,58 +65,31 @@ def peers_of(context: Context, handle: int, owner: object, life: Stream._Life) -
     if life != Stream._Life.one_operation:
         if len(_known_peers) == MOST_KNOWN_STREAMS:
             _known_peers.clear()
-        _known_peers[context, handle] = peers
+        _known_peers[context.info().ordinal, handle] = peers
     return peers
 
 
-def _cupy_peers(cupy: Any, context: Context, ordinal: int) -> Peers:
-    stream = cupy.cuda.get_current_stream(ordinal)
-    if peers := _known_peers.get((context, stream.ptr)):
-        return peers
-    if stream.ptr <= PER_THREAD:
-        return peers_of(context, stream.ptr, stream.ptr, Stream._Life.for_good)
-    is_external = isinstance(stream, cupy.cuda.ExternalStream) or hasattr(
-        stream, "_foreign_stream_ref"
-    )
-    life = Stream._Life.one_operation if is_external else Stream._Life.with_lender
-    return peers_of(context, stream.ptr, stream, life)
+@functools.cache
+def _cupy(cupy: Any) -> Library:
+    current_stream = cupy.cuda.get_current_stream
+
+    def peers(beside: Stream, ordinal: int) -> Peers:
+        stream = current_stream(ordinal)
+        if known := _known_peers.get((ordinal, stream.ptr)):
+            return known
+        context = _device(beside.context, ordinal)
+        if stream.ptr <= PER_THREAD:
+            return peers_of(context, stream.ptr, stream.ptr, Stream._Life.for_good)
+        is_external = isinstance(stream, cupy.cuda.ExternalStream)
+        life = Stream._Life.one_operation if is_external else Stream._Life.with_lender
+        return peers_of(context, stream.ptr, stream, life)
+
+    peek = operator.attrgetter("data.ptr", "data.device_id", "dtype", "_c_contiguous")
+    return Library(peek, peers, operator.attrgetter("strides"))
 
 
-def _torch_peers(torch: Any, context: Context, ordinal: int) -> Peers:
-    handle = torch._C._cuda_getCurrentRawStream(ordinal)
-    if peers := _known_peers.get((context, handle)):
-        return peers
-    # PyTorch never destroys a stream of its own. The id of any other is its handle.
-    is_external = handle > PER_THREAD and torch.cuda.current_stream(ordinal).stream_id == handle
-    life = Stream._Life.one_operation if is_external else Stream._Life.for_good
-    return peers_of(context, handle, handle, life)
-
-
-def current_peers(context: Context) -> list[Stream]:
-    """The null stream, and the current stream of each library that is in use on that device."""
-    device = context.info()
-    peers = [null_stream(context)]
-    if device.backend not in GPU_DEVICES:
-        return peers
-    if cupy := sys.modules.get("cupy"):
-        peers += _cupy_peers(cupy, context, device.ordinal)
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        peers += _torch_peers(torch, context, device.ordinal)
-    return list(dict.fromkeys(peers))
-
-
-def _cupy_describer(cupy: Any) -> Describe:
-    def describe(array: Any, stream: Stream) -> Description | None:
-        data = array.data
-        if (ordinal := data.device_id) < 0:  # it is empty
-            return None
-        peers = _cupy_peers(cupy, _device(stream.context, ordinal), ordinal)
-        return data.ptr, array.shape, array.strides, array.dtype, peers
-
-    return describe
-
-
-def _torch_describer(torch: Any) -> Describe:
+@functools.cache
+def _torch(torch: Any) -> Library:
     @functools.cache
     def numpy_type(own: Any) -> np.dtype[Any]:
         try:
@@ -107,30 +97,48 @@ def _torch_describer(torch: Any) -> Describe:
         except TypeError:
             return np.dtype(f"V{own.itemsize}")
 
-    def describe(tensor: Any, stream: Stream) -> Description | None:
+    def peek(tensor: Any) -> tuple[int, int, np.dtype[Any], bool]:
         if tensor.is_conj() or tensor.is_neg():
             raise ValueError("the tensor is a lazy view; call resolve_conj and resolve_neg first")
-        if not tensor.is_cuda:
-            return None
-        ordinal, dtype = tensor.get_device(), numpy_type(tensor.dtype)
-        strides = None if tensor.is_contiguous() else [n * dtype.itemsize for n in tensor.stride()]
-        peers = _torch_peers(torch, _device(stream.context, ordinal), ordinal)
-        return tensor.data_ptr(), tensor.shape, strides, dtype, peers
+        dtype = numpy_type(tensor.dtype)
+        return tensor.data_ptr(), tensor.get_device(), dtype, tensor.is_contiguous()
 
-    return describe
+    def peers(beside: Stream, ordinal: int) -> Peers:
+        handle = torch._C._cuda_getCurrentRawStream(ordinal)
+        if known := _known_peers.get((ordinal, handle)):
+            return known
+        # PyTorch never destroys a stream of its own. The id of any other is its handle.
+        is_external = handle > PER_THREAD and torch.cuda.current_stream(ordinal).stream_id == handle
+        life = Stream._Life.one_operation if is_external else Stream._Life.for_good
+        return peers_of(_device(beside.context, ordinal), handle, handle, life)
+
+    return Library(peek, peers, lambda tensor: [n * tensor.element_size() for n in tensor.stride()])
 
 
-class _Describers(dict[type, Describe]):
-    def __missing__(self, kind: type) -> Describe:
+def current_peers(context: Context) -> list[Stream]:
+    """The null stream, and the current stream of each library that is in use on that device."""
+    device, null = context.info(), null_stream(context)
+    peers = [null]
+    if device.backend not in GPU_DEVICES:
+        return peers
+    if cupy := sys.modules.get("cupy"):
+        peers += _cupy(cupy).peers(null, device.ordinal)
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        peers += _torch(torch).peers(null, device.ordinal)
+    return list(dict.fromkeys(peers))
+
+
+class _Libraries(dict[type, Library | None]):
+    def __missing__(self, kind: type) -> Library | None:
         cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
         if cupy and issubclass(kind, cupy.ndarray):
-            self[kind] = _cupy_describer(cupy)
+            self[kind] = _cupy(cupy)
         elif torch and issubclass(kind, torch.Tensor):
-            self[kind] = _torch_describer(torch)
+            self[kind] = _torch(torch)
         else:
-            self[kind] = lambda array, stream: None
+            self[kind] = None
         return self[kind]
 
 
 # By an array's class. None means that the array has to be asked by a protocol.
-describers = _Describers()
+by_class = _Libraries()

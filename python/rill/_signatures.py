@@ -53,7 +53,7 @@ def probes_for(kernels: Sequence[str]) -> tuple[str, list[str]]:
 
     `::name` finds what a using-directive brings in only if nothing else has that name.
     """
-    absent = "".join(f"extern int {name}; " for name in kernels if name.isidentifier())
+    absent = "".join(f"__device__ int {name}(); " for name in kernels if name.isidentifier())
     text = f"\n\nnamespace {PROBE}_absent {{ {absent}}}\nusing namespace {PROBE}_absent;\n"
     text += f"template <class> __global__ void {PROBE}() {{}}\n"
     return text, [probe_of(name) for name in kernels]

@@ -36,7 +36,7 @@ MemoryKind kind_at(Context context, uintptr_t address) {
   return unlocked([&] { return context.memory_kind(reinterpret_cast<void*>(address)); });
 }
 
-/// From a `describe` function of _libraries.py.
+/// From `Library.describe` of _libraries.py.
 PySpan library_array(nb::handle array, const nb::tuple& found) {
   PySpan span = span_at(storage_of(array, MemoryKind::device), nb::cast<uintptr_t>(found[0]),
                         found[1], found[2], found[3], false);
@@ -147,14 +147,18 @@ void bind_peers(SpanClass& span, StreamClass& stream) {
 
 }  // namespace
 
+nb::object library_of(nb::handle array) {
+  // An import lets other threads run, and they would wait for a static's initialiser with the GIL.
+  static constinit PyObject* by_class = nullptr;
+  if (!by_class) by_class = helper("rill._libraries", "by_class").release().ptr();
+  return nb::handle(by_class)[array.type()];
+}
+
 nb::object as_span(nb::handle object, nb::handle stream) {
   if (nb::isinstance<PySpan>(object)) return nb::borrow(object);
-  // An import lets other threads run, and they would wait for a static's initialiser with the GIL.
-  static constinit PyObject* known = nullptr;
-  if (!known) known = helper("rill._libraries", "describers").release().ptr();
-  const nb::handle describers = known;
-  if (const nb::object found = describers[object.type()](object, stream); !found.is_none())
-    return nb::cast(library_array(object, nb::borrow<nb::tuple>(found)));
+  if (const nb::object library = library_of(object); !library.is_none())
+    if (const nb::object found = library.attr("describe")(object, stream); !found.is_none())
+      return nb::cast(library_array(object, nb::borrow<nb::tuple>(found)));
   return helper("rill._import", "import_array")(object, stream);
 }
 
@@ -175,8 +179,7 @@ void bind_exchange(nb::module_& module, SpanClass& span, StreamClass& stream) {
           },
           "array"_a, "stream"_a,
           "Imports an array once. Work on the span stays ordered with the null stream, and with "
-          "the "
-          "stream that the array's library is using now.")
+          "the stream that the array's library is using now.")
       .def_static(
           "from_address",
           [](Context context, uintptr_t address, const ShapeObject& shape, const TypeObject& type,

@@ -146,7 +146,9 @@ PyKernel host_kernel(Context context, const nb::callable& function, const nb::st
 PyKernel::PyKernel(Kernel&& kernel, Context context, nb::handle types, nb::handle signature)
     : Held(std::move(kernel)), context(context) {
   const KernelInfo info = unlocked([&] { return value.info(); });
-  reaches_ordinary_memory = context.info().reaches_ordinary_memory != 0;
+  const DeviceInfo device = context.info();
+  reaches_ordinary_memory = device.reaches_ordinary_memory != 0;
+  ordinal = std::string_view(device.backend) == "host" ? -1 : device.ordinal;
   name = info.name;
   std::optional<std::vector<size_t>> sizes;
   if (info.argument_bytes)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <rill/check.hpp>
 
 #include "work.hpp"
 
@@ -75,12 +76,32 @@ bool try_store_bytes(Argument& argument, nb::handle given) {
 bool fits(const PySpan& span, const Parameter& parameter) {
   const char kind = span.item_kind;
   if (parameter.element_kind == 0 || kind == 'V' ||
-      (span.storage->scratch.value && span.item_bytes == 1))
+      (span.storage && span.storage->scratch.value && span.item_bytes == 1))
     return true;
   if (kind == 'c')
     return parameter.element_kind == 'f' && 2 * parameter.element_bytes == span.item_bytes;
   return parameter.element_kind == (kind == 'u' || kind == 'b' ? 'i' : kind) &&
          parameter.element_bytes == span.item_bytes;
+}
+
+/// False for an array that needs a Span, if only for the error.
+bool try_store_by_shortcut(Argument& argument, const PyKernel& kernel, size_t index,
+                           nb::handle given, nb::handle stream, Shortcut& shortcut) {
+  const nb::object library = library_of(given);
+  if (library.is_none() || kernel.ordinal < 0) return false;
+  const auto calls = nb::borrow<nb::tuple>(library);
+  const auto found = nb::borrow<nb::tuple>(calls[0](given));
+  PySpan element;
+  element.set_type(found[2]);
+  if (nb::cast<int>(found[1]) != kernel.ordinal || !nb::cast<bool>(found[3]) ||
+      (kernel.parameters && !fits(element, (*kernel.parameters)[index])))
+    return false;
+  if (!library.is(shortcut.library)) shortcut = {library, calls[1](stream, found[1])};
+  argument.array = given;
+  argument.peers = shortcut.peers;
+  const auto address = nb::cast<uintptr_t>(found[0]);
+  std::memcpy(argument.small, &address, argument.bytes = sizeof address);
+  return true;
 }
 
 void store_address(Argument& argument, const PyKernel& kernel, size_t index, nb::handle given,
@@ -131,7 +152,8 @@ Dim3 dim3_of(nb::handle given) {
 class Launch {
  public:
   /// `stream` is the one for which other libraries' arrays are imported.
-  Launch(nb::handle kernel, LaunchConfig shape, const nb::args& values, nb::handle stream)
+  Launch(nb::handle kernel, LaunchConfig shape, const nb::args& values, nb::handle stream,
+         Shortcut* shortcut = nullptr)
       : kernel_object(nb::borrow(kernel)), config(shape), arguments_(values.size()) {
     const auto& parameters = this->kernel().parameters;
     if (parameters && parameters->size() != values.size())
@@ -139,7 +161,7 @@ class Launch {
                                .format(this->kernel().name, parameters->size(), values.size())
                                .c_str());
     for (size_t i = 0; i < values.size(); ++i)
-      arguments_[i].assign(this->kernel(), i, values[i], stream);
+      arguments_[i].assign(this->kernel(), i, values[i], stream, shortcut);
   }
 
   const PyKernel& kernel() const { return *nb::inst_ptr<PyKernel>(kernel_object); }
@@ -162,6 +184,7 @@ class Launch {
       Argument& argument = arguments_[i];
       values[i] = argument.value();
       sizes[i] = argument.bytes;
+      if (argument.array) work.add(argument.array, argument.peers);
       if (!argument.span) continue;
       const PySpan& span = span_in(argument.span);
       memory[i] = {span.handle(span.bytes(), handle), RILL_ACCESS_UNKNOWN};
@@ -204,7 +227,8 @@ LaunchConfig config_of(nb::handle grid, nb::handle block, uint32_t shared_bytes,
 
 }  // namespace
 
-void Argument::assign(const PyKernel& kernel, size_t index, nb::handle given, nb::handle stream) {
+void Argument::assign(const PyKernel& kernel, size_t index, nb::handle given, nb::handle stream,
+                      Shortcut* shortcut) {
   const char letter = kernel.parameters ? kernel.parameters->at(index).letter : '\0';
   const size_t wanted = bytes = kernel.parameters ? (*kernel.parameters)[index].bytes : 0;
   const bool is_number = PyLong_Check(given.ptr()) || PyFloat_CheckExact(given.ptr());
@@ -216,9 +240,11 @@ void Argument::assign(const PyKernel& kernel, size_t index, nb::handle given, nb
     store_untyped(*this, kernel, index, given);
   } else if (given.is_none()) {
     std::memset(small, 0, bytes = sizeof(void*));
-  } else if (nb::isinstance<PySpan>(given) || nb::hasattr(given, "__dlpack__") ||
-             !try_store_bytes(*this, given)) {
+  } else if (nb::isinstance<PySpan>(given)) {
     store_address(*this, kernel, index, given, stream);
+  } else if (!shortcut || !try_store_by_shortcut(*this, kernel, index, given, stream, *shortcut)) {
+    if (nb::hasattr(given, "__dlpack__") || !try_store_bytes(*this, given))
+      store_address(*this, kernel, index, given, stream);
   }
   if (wanted != 0 && bytes != wanted)
     refuse(PyExc_TypeError, kernel, index,
@@ -285,7 +311,10 @@ void bind_launches(nb::module_& module, KernelClass& kernel, StreamClass& stream
       "launch",
       [](StreamObject self, KernelObject given, nb::handle grid, nb::handle block,
          const nb::args& values, uint32_t shared_bytes, bool cooperative, nb::handle cluster) {
-        Launch(given.h, config_of(grid, block, shared_bytes, cooperative, cluster), values, self.h)
+        Shortcut shortcut;
+        const bool needs_spans = !self.p->orders_shared_memory || is_checking();
+        Launch(given.h, config_of(grid, block, shared_bytes, cooperative, cluster), values, self.h,
+               needs_spans ? nullptr : &shortcut)
             .submit(self);
       },
       "kernel"_a, "grid"_a, "block"_a, "arguments"_a, "shared_bytes"_a = 0, "cooperative"_a = false,

@@ -23,6 +23,7 @@ struct PyKernel : Held<Kernel> {
 
   Context context;
   bool reaches_ordinary_memory;
+  int ordinal;  // of its GPU, or -1
   std::string name;
   std::optional<std::vector<Parameter>> parameters;
   /// For a host kernel: its function, and its module. Each launch keeps the kernel.
@@ -31,15 +32,25 @@ struct PyKernel : Held<Kernel> {
 
 using KernelClass = nb::class_<PyKernel>;
 
+/// Lets a launch that is made at once take PyTorch's and CuPy's arrays with no Span, and ask each
+/// library for its current stream only once.
+struct Shortcut {
+  nb::object library, peers;
+};
+
 /// One argument of a kernel, as the driver takes it.
 struct Argument {
-  void assign(const PyKernel& kernel, size_t index, nb::handle given, nb::handle stream);
+  void assign(const PyKernel& kernel, size_t index, nb::handle given, nb::handle stream,
+              Shortcut* shortcut = nullptr);
   void* value() { return large.empty() ? small : large.data(); }
 
   alignas(8) char small[8];
   std::string large;
   size_t bytes = 0;
   nb::object span;  // if it is memory
+  /// In place of that, by the shortcut.
+  nb::handle array;
+  nb::object peers;
 };
 
 /// Fails unless the kernel may have an argument with that index.

@@ -80,6 +80,7 @@ struct Storage {
 
 /// An array of any layout.
 struct PySpan {
+  void set_type(nb::handle type);
   /// Gives it that shape and type, in C's order.
   void lay_out(nb::handle shape, nb::handle type);
   size_t size() const;
@@ -106,6 +107,8 @@ struct PySpan {
 };
 
 using SpanClass = nb::class_<PySpan>;
+/// The `Library` of _libraries.py whose array it is, or None.
+nb::object library_of(nb::handle array);
 /// The object itself if it is a Span, and else a Span of it, for work on the stream.
 nb::object as_span(nb::handle object, nb::handle stream);
 /// Device memory of rill's that `owner` keeps, with one axis.

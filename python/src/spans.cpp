@@ -8,25 +8,6 @@ namespace {
 
 constexpr size_t kMostKnownTypes = 256;
 
-/// What NumPy makes of it, with its size and kind. Asking takes longer than an allocation, so the
-/// answer is kept.
-void set_type(PySpan& span, nb::handle type) {
-  static constinit PyObject* types = nullptr;
-  if (!types) types = nb::dict().release().ptr();
-  const nb::handle known = types;
-  // A dict's key has to be hashable, which a list of fields is not.
-  const bool is_key = !nb::isinstance<nb::list>(type) && !nb::isinstance<nb::dict>(type);
-  nb::object entry = is_key ? nb::borrow(PyDict_GetItem(known.ptr(), type.ptr())) : nb::object();
-  if (!entry) {
-    entry = helper("rill._interop", "element_type")(type);
-    if (is_key && nb::len(known) < kMostKnownTypes) known[type] = entry;
-  }
-  const nb::tuple parts = nb::borrow<nb::tuple>(entry);
-  span.dtype = parts[0];
-  span.item_bytes = nb::cast<size_t>(parts[1]);
-  span.item_kind = nb::cast<char>(parts[2]);
-}
-
 ptrdiff_t index_in(nb::handle number) {
   const ptrdiff_t value = PyNumber_AsSsize_t(number.ptr(), PyExc_OverflowError);
   if (value == -1 && PyErr_Occurred()) throw nb::python_error();
@@ -80,7 +61,7 @@ PySpan reshape(const PySpan& span, const nb::args& sizes) {
 
 PySpan view_as(const PySpan& span, const TypeObject& type) {
   PySpan view = span;
-  set_type(view, type);
+  view.set_type(type);
   if (view.item_bytes == span.item_bytes) return view;
   rill_axis* const last = view.axes.empty() ? nullptr : &view.axes.back();
   if (!last || (last->size > 1 && last->stride != static_cast<ptrdiff_t>(span.item_bytes)) ||
@@ -104,8 +85,27 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
 
 }  // namespace
 
+// What NumPy makes of it, with its size and kind. Asking takes longer than an allocation, so the
+// answer is kept.
+void PySpan::set_type(nb::handle type) {
+  static constinit PyObject* types = nullptr;
+  if (!types) types = nb::dict().release().ptr();
+  const nb::handle known = types;
+  // A dict's key has to be hashable, which a list of fields is not.
+  const bool is_key = !nb::isinstance<nb::list>(type) && !nb::isinstance<nb::dict>(type);
+  nb::object entry = is_key ? nb::borrow(PyDict_GetItem(known.ptr(), type.ptr())) : nb::object();
+  if (!entry) {
+    entry = helper("rill._interop", "element_type")(type);
+    if (is_key && nb::len(known) < kMostKnownTypes) known[type] = entry;
+  }
+  const nb::tuple parts = nb::borrow<nb::tuple>(entry);
+  dtype = parts[0];
+  item_bytes = nb::cast<size_t>(parts[1]);
+  item_kind = nb::cast<char>(parts[2]);
+}
+
 void PySpan::lay_out(nb::handle shape, nb::handle type) {
-  set_type(*this, type);
+  set_type(type);
   axes.clear();
   const auto add = [&](nb::handle given) {
     const ptrdiff_t size = index_in(given);

@@ -103,34 +103,36 @@ void keep_alive(const PyStream& stream, nb::handle object) {
 void Work::add(nb::handle span, bool is_used_later) {
   if (spans_.empty()) spans_.reserve(8);
   spans_.push_back({span, is_used_later});
-  add_peers(*span_in(span).storage);
+  for (const nb::object& peer : span_in(span).storage->peers) add_peer(peer);
+}
+
+void Work::add(nb::handle array, nb::handle peers) {
+  if (arrays_.empty()) arrays_.reserve(8);
+  arrays_.push_back(array);
+  for (const nb::handle peer : nb::borrow<nb::tuple>(peers)) add_peer(peer);
 }
 
 void Work::add(const GraphUses& graph) {
   graph_ = &graph;
   if (!has_any_peer) return;
   for (const auto& memory : graph.memory)
-    if (const std::shared_ptr<Storage> storage = memory.lock()) add_peers(*storage);
+    if (const std::shared_ptr<Storage> storage = memory.lock())
+      for (const nb::object& peer : storage->peers) add_peer(peer);
 }
 
 // A named stream comes first. If that is capturing, the work joins its capture, and then has to
 // leave the null stream alone.
-void Work::add_peers(const Storage& storage) {
-  if (!stream_.orders_shared_memory) return;
-  for (const nb::object& peer : storage.peers) {
-    const PyStream& other = stream_in(peer);
-    if ((other.native == stream_.native && other.context == stream_.context) ||
-        contains(peers_, peer))
-      continue;
-    peers_.insert(other.native == 0 ? peers_.end() : peers_.begin(), peer);
-  }
+void Work::add_peer(nb::handle peer) {
+  const PyStream& other = stream_in(peer);
+  const bool is_itself = other.native == stream_.native && other.context == stream_.context;
+  if (stream_.orders_shared_memory && !is_itself && !contains(peers_, peer))
+    peers_.insert(other.native == 0 ? peers_.end() : peers_.begin(), nb::borrow(peer));
 }
 
 // A graph cannot wait for work from outside. Its launch is ordered instead.
 void Work::follow_peers() {
-  if (spans_.empty() && peers_.empty()) return;
   const auto is_foreign = [](const Used& used) { return bool(span_in(used.span).storage->owner); };
-  if (peers_.empty() && std::ranges::none_of(spans_, is_foreign)) return;
+  if (peers_.empty() && arrays_.empty() && std::ranges::none_of(spans_, is_foreign)) return;
   is_captured_ = capture_id(stream_) != 0;
   for (const nb::object& peer : peers_) {
     const PyStream& other = stream_in(peer);
@@ -156,6 +158,10 @@ void Work::finish() {
   if (graph_ && capture)
     for (const auto& memory : graph_->memory)
       if (const std::shared_ptr<Storage> storage = memory.lock()) capture->add(storage);
+  std::vector<nb::object> imports;
+  if (is_captured_)
+    for (const nb::handle array : arrays_)
+      spans_.push_back({imports.emplace_back(as_span(array, object_)), true});
   const bool is_ordered = stream_.orders_shared_memory && !is_captured_;
   for (const auto& [object, is_used_later] : spans_) {
     const PySpan& span = span_in(object);

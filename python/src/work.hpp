@@ -50,6 +50,9 @@ class Work {
   /// The work uses that Span, which outlives this. If it does so only during the call, the span
   /// need not be kept.
   void add(nb::handle span, bool is_used_later = true);
+  /// The work uses PyTorch's or CuPy's array, which outlives this, and has those peers. Its owner
+  /// reuses it in their order, so only a graph has to keep it.
+  void add(nb::handle array, nb::handle peers);
   /// The work is a launch of that graph.
   void add(const GraphUses& graph);
 
@@ -85,7 +88,7 @@ class Work {
     bool is_used_later;
   };
 
-  void add_peers(const Storage& storage);
+  void add_peer(nb::handle peer);
   /// A part of the work may be queued.
   void finish_after_failure() noexcept;
   void limit_kept(const PySpan& span);
@@ -93,6 +96,7 @@ class Work {
   const nb::handle object_;
   PyStream& stream_;
   std::vector<Used> spans_;
+  std::vector<nb::handle> arrays_;
   const GraphUses* graph_ = nullptr;
   std::vector<nb::object> peers_;
   std::vector<const PyStream*> followed_;

@@ -14,11 +14,11 @@ void Submission::prepare() {
   // Captured work does not run now, so there is nothing to order, mark or time.
   if ((traits_ & Stream::kMayCapture) && (capture = current_capture(stream))) return;
   Timeline& timeline = stream.timeline;
-  // Released memory must not have to wait for this work as well. But a block that has been freed in
-  // the middle of a batch waits for the batch's end.
+  // Released memory must not have to wait for this work as well. But a small block that has been
+  // freed in the middle of a batch waits for the batch's end.
   const bool is_in_batch = stream.room.is_in_batch(context);
   if ((kind_ == kWork || kind_ == kLoan) && timeline.needs_marker() &&
-      (!is_in_batch || timeline.is_marker_requested()))
+      (!is_in_batch || timeline.is_marker_urgent()))
     ensure_marker(stream, timeline.marker_wanted_at());
   if (!is_in_batch) poll_if_due(stream);
   // These can block on a full queue, as the work itself can.

@@ -53,9 +53,15 @@ class Positions {
     return std::max(requested_.load(std::memory_order_relaxed),
                     block_position_.load(std::memory_order_relaxed));
   }
-  /// Whether anything but a freed block of memory waits for a marker.
-  bool is_marker_requested() const {
-    return requested_.load(std::memory_order_relaxed) > std::max(marked(), completed());
+  void set_large_block_position(uint64_t sequence) {
+    large_block_position_.store(sequence, std::memory_order_relaxed);
+  }
+  /// Whether anything but a small freed block of memory waits for a marker.
+  bool is_marker_urgent() const {
+    const uint64_t large = std::min(large_block_position_.load(std::memory_order_relaxed),
+                                    block_position_.load(std::memory_order_relaxed));
+    return std::max(requested_.load(std::memory_order_relaxed), large) >
+           std::max(marked(), completed());
   }
   bool needs_marker() const {
     const uint64_t wanted = marker_wanted_at();
@@ -94,7 +100,7 @@ class Positions {
 
  private:
   std::atomic<uint64_t> issued_{0}, marked_{0}, completed_{0};
-  std::atomic<uint64_t> requested_{0}, block_position_{0};
+  std::atomic<uint64_t> requested_{0}, block_position_{0}, large_block_position_{0};
   std::atomic<bool> dirty_{false};
 };
 

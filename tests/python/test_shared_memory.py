@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import random
+import sys
 import threading
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -59,6 +61,30 @@ class StandIn:
         return array.owner.to_numpy().tolist()
 
 
+class CupyStandIn(StandIn):
+    """It has what rill asks of CuPy, whose arrays take a way of their own."""
+
+    class Array:
+        shape, strides, dtype, _c_contiguous = (COUNT,), (4,), np.dtype("int32"), True
+
+        def __init__(self, address, owner):
+            self.address, self.owner = address, owner
+            self.data = SimpleNamespace(ptr=address, device_id=0)
+
+    def __init__(self, gpu, affine, has_own_stream):
+        super().__init__(gpu, affine, has_own_stream)
+        self.ndarray = type("ndarray", (self.Array,), {})  # rill remembers a class's library
+        current = SimpleNamespace(ptr=self.stream.native(), owner=self.stream)
+        self.cuda = SimpleNamespace(get_current_stream=lambda _: current, ExternalStream=int)
+
+    def zeros(self):
+        plain = super().zeros()
+        return self.ndarray(plain.address, plain.owner)
+
+    def view(self, buffer):
+        return self.ndarray(buffer.__cuda_array_interface__["data"][0], buffer)
+
+
 class ArrayLibrary:
     def __init__(self, gpu, current, zeros, views):
         self.stream, self.zeros = rill.Stream.borrow(gpu, current), zeros
@@ -77,12 +103,17 @@ def has_own_stream(request):
     return request.param == "own stream"
 
 
-@pytest.fixture(params=["stand-in", "cupy", "torch"])
-def library(request, gpu, backend, affine, has_own_stream):
+@pytest.fixture(params=["stand-in", "cupy stand-in", "cupy", "torch"])
+def library(request, gpu, backend, affine, has_own_stream, monkeypatch):
     if request.param == "stand-in":
         if has_own_stream and backend == "host":
             pytest.skip("no protocol names a stream of the host's")
         yield StandIn(gpu, affine, has_own_stream)
+    elif request.param == "cupy stand-in":
+        if backend != "hip":
+            pytest.skip("it is for a device on which CuPy itself cannot run")
+        monkeypatch.setitem(sys.modules, "cupy", made := CupyStandIn(gpu, affine, has_own_stream))
+        yield made
     elif request.param == "cupy":
         cupy = request.getfixturevalue("cupy")
         own = cupy.cuda.Stream(non_blocking=True) if has_own_stream else cupy.cuda.Stream.null
@@ -123,7 +154,7 @@ def mixed_program_is_right(seed, library, stream, affine):
     library.affine(theirs, 1, 0)  # loads its code
     model = np.zeros((len(names), COUNT), "int32")
     with stream.capture() as graph:
-        stream.launch(affine, 1, COUNT, names[1][0], COUNT, 2, 1)
+        stream.launch(affine, 1, COUNT, once, COUNT, 2, 1)
     bound = affine.bind(1, COUNT, theirs, COUNT, 3, 2)
     graph.launch(stream)
     model[1] += 1

@@ -115,7 +115,7 @@ def test_an_exit_with_work_and_callbacks_pending_is_clean(start_python):
         child = start_python("""
             queue, started = rill.CompletionQueue(background=True), threading.Semaphore(0)
             def submit(stream):
-                loop = rill.Loop(stream)
+                loop = rill.Loop(stream, rill.LoopMode.graph)
                 while True:
                     x = rill.Buffer(stream, 1000, "float64")
                     loop.run(lambda: stream.copy_unowned(np.empty(1000), x))
