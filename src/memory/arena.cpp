@@ -23,6 +23,11 @@ bool is_waste(const Slab& slab, const Fit& fit, bool spares_wanted) {
          !(spares_wanted && slab.wanted == Wanted::again_same_size);
 }
 
+/// Whether any of the excess is left for the slab, which then lowers it.
+bool is_within(size_t& excess, const Slab& slab) {
+  return std::exchange(excess, excess - std::min(excess, slab.capacity)) > 0;
+}
+
 }  // namespace
 
 Arena::Arena(Context& context, Use use)
@@ -137,6 +142,8 @@ void Arena::add_waste(Waste& waste, const Fit& fit, bool spares_wanted) {
   const base::Lock lock(mutex_);
   for (Disposable& item : slabs_) {
     Slab& slab = as_slab(item);
+    waste.all_slabs += slab.size_class == SizeClass::large;
+    waste.largest_of_all = std::max(waste.largest_of_all, slab.capacity);
     if (!is_waste(slab, fit, spares_wanted)) continue;
     const base::Lock slab_lock(slab.mutex);
     const Block* block = &slab.first;
@@ -164,9 +171,12 @@ void Arena::take_unused_if(Disposables& slabs, Predicate should_go) {
   publish_idle_bytes();
 }
 
-void Arena::take_waste(Disposables& slabs, const Fit& fit, bool spares_wanted) noexcept {
+void Arena::take_waste(Disposables& slabs, const Fit& fit, bool spares_wanted,
+                       size_t capacity) noexcept {
   const base::Lock lock(mutex_);
-  take_unused_if(slabs, [&](const Slab& slab) { return is_waste(slab, fit, spares_wanted); });
+  take_unused_if(slabs, [&](const Slab& slab) {
+    return is_waste(slab, fit, spares_wanted) && (capacity == 0 || slab.capacity == capacity);
+  });
 }
 
 size_t Arena::look_for_surplus(uint32_t looks) {
@@ -187,17 +197,15 @@ size_t Arena::look_for_surplus(uint32_t looks) {
 void Arena::take_surplus(Disposables& slabs, size_t& excess) noexcept {
   const base::Lock lock(mutex_);
   take_unused_if(slabs, [&](const Slab& slab) {
-    return slab.wanted == Wanted::once &&
-           std::exchange(excess, excess - std::min(excess, slab.capacity)) > 0;
+    return slab.wanted == Wanted::once && is_within(excess, slab);
   });
   peak_ = std::min<size_t>(peak_, reserved_);
 }
 
 void Arena::take_excess(Disposables& slabs, size_t& excess) noexcept {
   const base::Lock lock(mutex_);
-  take_unused_if(slabs, [&](const Slab& slab) {
-    return std::exchange(excess, excess - std::min(excess, slab.capacity)) > 0 || reserved_ > limit;
-  });
+  take_unused_if(slabs,
+                 [&](const Slab& slab) { return is_within(excess, slab) || reserved_ > limit; });
 }
 
 void Arena::take_all_unused(Disposables& slabs) noexcept {

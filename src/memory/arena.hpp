@@ -70,14 +70,15 @@ class Arena {
   /// The slabs in which the program holds nothing, and which cannot serve a request.
   struct Waste {
     size_t bytes = 0;
-    size_t largest_outgrown = 0;  // of those that are too small
+    size_t largest_outgrown = 0;               // of those that are too small
+    size_t all_slabs = 0, largest_of_all = 0;  // for large blocks, in use or not
   };
   void add_waste(Waste& waste, const Fit& fit, bool spares_wanted);
 
   // ---- Giving slabs back
 
-  /// Takes out those of such slabs that are unused.
-  void take_waste(Disposables& slabs, const Fit& fit, bool spares_wanted) noexcept;
+  /// Takes out those of such slabs that are unused, and of `capacity` unless that is 0.
+  void take_waste(Disposables& slabs, const Fit& fit, bool spares_wanted, size_t capacity) noexcept;
   size_t idle_bytes() const { return idle_bytes_.load(std::memory_order_relaxed); }
   /// Adds `looks` to the age of each unused slab. Returns the bytes of those that the program is
   /// not known to want again.

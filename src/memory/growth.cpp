@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 constexpr size_t kPage = 2 << 20;  // the driver's own granule
 /// Slabs that cannot serve a request are not worth a free while they have fewer bytes than this.
 constexpr size_t kToleratedWaste = 32 << 20;
+constexpr size_t kFreeRegrowths = 4, kFewSlabs = 12;
 constexpr size_t kManyStreams = 1024;
 
 /// Moves a slab whose one block the caller has. False, with nothing done, at the arena's limit.
@@ -34,8 +35,23 @@ Arena::Waste find_waste(Arena& arena, const Fit& fit, bool spares_wanted) {
   return waste;
 }
 
-/// Returns whether it freed them.
-bool free_waste(Arena& arena, const Fit& fit, size_t waste, bool spares_wanted) {
+/// A few blocks whose sizes vary at random keep needing the slabs that the pool has just freed. So
+/// after some rounds of that, a new slab replaces only the largest one that is too small. Among
+/// many slabs, most requests find one that suits.
+bool keeps_asking_again(Arena& arena, const Fit& fit, const Arena::Waste& waste) {
+  Pool& pool = *arena.context.pool;
+  Pool::Account& account = pool.account(arena.kind);
+  if (waste.all_slabs > kFewSlabs) account.regrowths = 0;
+  size_t bound = 2 * waste.largest_of_all;
+  for (Arena& other : pool.arenas())
+    if (other.kind == arena.kind) bound += other.working_set();
+  return waste.bytes > kToleratedWaste && account.reserved + fit.size <= bound &&
+         ++account.regrowths > kFreeRegrowths;
+}
+
+/// Frees them, or only those of `capacity` if that is not 0. Returns whether it did.
+bool free_waste(Arena& arena, const Fit& fit, size_t waste, bool spares_wanted,
+                size_t capacity = 0) {
   Context& context = arena.context;
   Pool& pool = *context.pool;
   const size_t threshold = pool.threshold, reserved = pool.account(arena.kind).reserved;
@@ -52,7 +68,7 @@ bool free_waste(Arena& arena, const Fit& fit, size_t waste, bool spares_wanted) 
   reuse_dropped_if_idle(context, arena.kind, kMarkerTime);
   Disposables slabs;
   for (Arena& other : pool.arenas())
-    if (other.kind == arena.kind) other.take_waste(slabs, fit, spares_wanted);
+    if (other.kind == arena.kind) other.take_waste(slabs, fit, spares_wanted, capacity);
   pool.note_freed(slabs);
   Wait unlimited;
   free_all(context, slabs, unlimited);
@@ -63,8 +79,12 @@ bool free_waste(Arena& arena, const Fit& fit, size_t waste, bool spares_wanted) 
 /// cannot be joined. So where requests keep growing, each slab leaves room for the next few.
 size_t prepare_to_grow(Arena& arena, const Fit& fit, bool may_free, bool is_near_full) {
   const Arena::Waste waste = find_waste(arena, fit, !is_near_full);
-  const bool freed = may_free && free_waste(arena, fit, waste.bytes, !is_near_full);
   const size_t size = fit.size, outgrown = waste.largest_outgrown;
+  if (keeps_asking_again(arena, fit, waste) && !is_near_full) {
+    if (may_free) free_waste(arena, fit, outgrown, true, outgrown);
+    return size + size / 6;
+  }
+  const bool freed = may_free && free_waste(arena, fit, waste.bytes, !is_near_full);
   if (outgrown <= size / 2 || is_near_full) return size;
   // While the old slabs stay, only doubling keeps their sum within a small multiple.
   return freed || (may_free && waste.bytes <= kToleratedWaste) ? size + size / 6 : 2 * outgrown;
@@ -106,6 +126,8 @@ Block* allocate_slab(Arena& arena, const Fit& fit, size_t capacity, bool keep) {
     if (slab) {
       ++arena.allocations;
       slab->made_for = keep ? 0 : fit.size - fit.padding;
+      slab->takes_any_size = keep || (pool.account(arena.kind).regrowths > kFreeRegrowths &&
+                                      capacity <= pool.idle_allowance(arena.kind));
       if (!keep) slab->wanted = pool.how_wanted(*slab);
       arena.add(*slab, fit.size_class, keep);
       return &slab.release()->first;

@@ -93,7 +93,7 @@ Wanted Pool::how_wanted(const Slab& slab) {
 void Pool::forget_freed() {
   const base::Lock lock(mutex_);
   for (Account& totals : accounts_) {
-    totals.freed_as_surplus = 0;
+    totals.freed_as_surplus = totals.regrowths = 0;
     std::ranges::fill(totals.freed_sizes, 0);
   }
 }

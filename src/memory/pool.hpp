@@ -22,6 +22,7 @@ class Pool {
     DropQueue drops;
     // What the pool has given back by itself, to tell when the program asks for it again.
     std::atomic<size_t> freed_as_surplus{0};    // in bytes
+    std::atomic<size_t> regrowths{0};           // see keeps_asking_again
     std::atomic<size_t> freed_sizes[256] = {};  // by a hash of the slabs' `made_for`
   };
 

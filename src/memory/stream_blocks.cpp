@@ -82,7 +82,7 @@ bool StreamBlocks::try_release(Block& block) noexcept {
     const bool is_scratch = block.holder == Holder::scratch;
     if (is_scratch) scratch_.erase(block);
     block.sequence = stream_.position();
-    if (block.size > kLargestSmallBlock) stream_.timeline.set_large_block_position(block.sequence);
+    if (block.size > kLargestSmallBlock) stream_.timeline.note_large_block();
     if (Block* displaced = recent_.add(block)) merge(*displaced);
     publish_position();
     if (is_scratch) return true;  // which has kept the stream on the watchlist

@@ -53,15 +53,11 @@ class Positions {
     return std::max(requested_.load(std::memory_order_relaxed),
                     block_position_.load(std::memory_order_relaxed));
   }
-  void set_large_block_position(uint64_t sequence) {
-    large_block_position_.store(sequence, std::memory_order_relaxed);
-  }
-  /// Whether anything but a small freed block of memory waits for a marker.
+  void note_large_block() { has_large_block_.store(true, std::memory_order_relaxed); }
+  /// Whether anything but a small freed block of memory may be waiting for a marker.
   bool is_marker_urgent() const {
-    const uint64_t large = std::min(large_block_position_.load(std::memory_order_relaxed),
-                                    block_position_.load(std::memory_order_relaxed));
-    return std::max(requested_.load(std::memory_order_relaxed), large) >
-           std::max(marked(), completed());
+    return has_large_block_.load(std::memory_order_relaxed) ||
+           requested_.load(std::memory_order_relaxed) > std::max(marked(), completed());
   }
   bool needs_marker() const {
     const uint64_t wanted = marker_wanted_at();
@@ -91,6 +87,7 @@ class Positions {
     const uint64_t before = marked();
     marked_.store(next(), std::memory_order_release);
     dirty_.store(false, std::memory_order_release);
+    has_large_block_.store(false, std::memory_order_relaxed);
     return before;
   }
   void cancel_marker(uint64_t before) {
@@ -100,8 +97,9 @@ class Positions {
 
  private:
   std::atomic<uint64_t> issued_{0}, marked_{0}, completed_{0};
-  std::atomic<uint64_t> requested_{0}, block_position_{0}, large_block_position_{0};
+  std::atomic<uint64_t> requested_{0}, block_position_{0};
   std::atomic<bool> dirty_{false};
+  std::atomic<bool> has_large_block_{false};  // freed since the newest marker
 };
 
 }  // namespace rill::core

@@ -35,6 +35,24 @@ TEST_CASE("on an idle device a stream's buffers give back the slabs that they ha
   CHECK((usage.peak() <= 300 * kMiB * 5 / 4 + 64 * kMiB) == allowed);
 }
 
+TEST_CASE("sizes that vary at random soon stop allocating from the driver") {
+  const rill::Stream stream{device()};
+  const Usage usage;
+  std::mt19937 random(1);
+  Buffer<char> live[2];
+  const auto count_allocations = [&] {
+    const size_t before = device().memory_usage().allocations;
+    for (size_t i = 0; i < 500; ++i) {
+      live[i % 2] = {};
+      live[i % 2] = Buffer<char>(stream, 1 + random() % (128 * kMiB));
+    }
+    return device().memory_usage().allocations - before;
+  };
+  count_allocations();
+  CHECK(count_allocations() <= 10);
+  CHECK(usage.peak() <= 512 * kMiB);
+}
+
 TEST_CASE("a small block keeps no large slab, nor a modest one a huge slab") {
   const rill::Stream stream{device()};
   const Usage usage;
