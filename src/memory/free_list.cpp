@@ -19,7 +19,7 @@ bool Fit::suits(const Slab& slab) const {
   if (own_slab != 0) return slab.capacity <= own_slab;
   if (size_class == SizeClass::small) return slab.capacity <= 16 << 20;
   // A block keeps its whole slab from going back, so it gets none that is far larger than itself.
-  return last_resort || slab.takes_any_size || slab.capacity <= 64 << 20 ||
+  return last_resort || slab.made_for == 0 || slab.capacity <= modest_slab ||
          slab.capacity / 4 <= size;
 }
 

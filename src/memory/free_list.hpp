@@ -19,6 +19,8 @@ struct Fit {
   bool last_resort = false;
   /// By how many bytes the alignment made `size` larger.
   size_t padding = 0;
+  /// A slab of up to this size takes a large block of any size.
+  size_t modest_slab = 64 << 20;
 
   /// Whether the request may have a block of that slab.
   bool suits(const Slab& slab) const;

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr size_t kPage = 2 << 20;  // the driver's own granule
 /// Slabs that cannot serve a request are not worth a free while they have fewer bytes than this.
 constexpr size_t kToleratedWaste = 32 << 20;
-constexpr size_t kFreeRegrowths = 4, kFewSlabs = 12;
+constexpr size_t kFewSlabs = 12;
 constexpr size_t kManyStreams = 1024;
 
 /// Moves a slab whose one block the caller has. False, with nothing done, at the arena's limit.
@@ -46,7 +46,7 @@ bool keeps_asking_again(Arena& arena, const Fit& fit, const Arena::Waste& waste)
   for (Arena& other : pool.arenas())
     if (other.kind == arena.kind) bound += other.working_set();
   return waste.bytes > kToleratedWaste && account.reserved + fit.size <= bound &&
-         ++account.regrowths > kFreeRegrowths;
+         ++account.regrowths > Pool::kFreeRegrowths;
 }
 
 /// Frees them, or only those of `capacity` if that is not 0. Returns whether it did.
@@ -126,8 +126,6 @@ Block* allocate_slab(Arena& arena, const Fit& fit, size_t capacity, bool keep) {
     if (slab) {
       ++arena.allocations;
       slab->made_for = keep ? 0 : fit.size - fit.padding;
-      slab->takes_any_size = keep || (pool.account(arena.kind).regrowths > kFreeRegrowths &&
-                                      capacity <= pool.idle_allowance(arena.kind));
       if (!keep) slab->wanted = pool.how_wanted(*slab);
       arena.add(*slab, fit.size_class, keep);
       return &slab.release()->first;

@@ -59,7 +59,10 @@ class Pool {
     if (size <= kLargestSmallBlock) return {round_up(size, alignment), alignment, SizeClass::small};
     if (const size_t most = own_slab(arena, size)) return {size, kGrain, SizeClass::large, most};
     const size_t padded = round_up(size, alignment);
-    return {padded, alignment, SizeClass::large, 0, false, padded - size};
+    Fit large{padded, alignment, SizeClass::large, 0, false, padded - size};
+    if (arena.kind == RILL_MEMORY_DEVICE && accounts_[0].regrowths > kFreeRegrowths)
+      large.modest_slab = idle_allowance(arena.kind);
+    return large;
   }
 
   /// Whether the cap is so near that the pool has to be sparing with it.
@@ -67,6 +70,7 @@ class Pool {
 
   // ---- What stays idle
 
+  static constexpr size_t kFreeRegrowths = 2;  // see keeps_asking_again
   /// A wait for a stream looks at the unused slabs once, and a wait for the context this often.
   static constexpr uint32_t kLooksOfContextWait = 16;
   /// How many bytes of unused slabs stay, beside those that the program keeps asking for.

@@ -65,8 +65,7 @@ struct Slab final : Allocation {
   // Changed only by a thread that has the whole slab.
   Arena* arena = nullptr;
   SizeClass size_class = SizeClass::large;
-  size_t made_for = 0;          // the size of the request that decided its own, or 0
-  bool takes_any_size = false;  // so also a block that is far smaller
+  size_t made_for = 0;  // the size of the request that decided its own, or 0
 
   // Guarded by the arena.
   bool kept = false;  // until a trim

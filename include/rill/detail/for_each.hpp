@@ -114,47 +114,63 @@ struct HostLoop {
 
 inline constexpr size_t kForEachThreads = 256;
 
-// Each axis has a loop, for what lies beyond the largest grid.
+/// The indices of one launch.
+template <size_t kRank>
+struct IndexBox {
+  size_t first[kRank], end[kRank];
+};
+
+// A loop over what lies beyond the largest grid would make a short kernel 5% slower. So that takes
+// more launches instead.
 template <size_t kRank, class Function>
 __global__ void __launch_bounds__(kForEachThreads)
-    for_each_kernel(size_t width, size_t rows, size_t layers, Function function) {
+    for_each_kernel(IndexBox<kRank> box, Function function) {
   wait_for_previous_kernel();
-  const size_t first_x = size_t{blockIdx.x} * blockDim.x + threadIdx.x,
-               step_x = size_t{gridDim.x} * blockDim.x;
-  const size_t first_y = size_t{blockIdx.y} * blockDim.y + threadIdx.y;
-  const size_t first_z = size_t{blockIdx.z} * blockDim.z + threadIdx.z;
-  if (first_x >= width || (kRank > 1 && first_y >= rows) || (kRank > 2 && first_z >= layers))
-    return;
-  size_t x = first_x, y = first_y, z = first_z;
-#pragma unroll 1
-  for (;;) {
-    if constexpr (kRank == 1)
-      function(x);
-    else if constexpr (kRank == 2)
+  const size_t x = box.first[0] + (blockIdx.x * blockDim.x + threadIdx.x);
+  if (x >= box.end[0]) return;
+  if constexpr (kRank == 1) {
+    function(x);
+  } else {
+    const size_t y = box.first[1] + (blockIdx.y * blockDim.y + threadIdx.y);
+    if (y >= box.end[1]) return;
+    if constexpr (kRank == 2) {
       function(x, y);
-    else
-      function(x, y, z);
-    if ((x += step_x) < width) continue;
-    x = first_x;
-    if (kRank > 1 && (y += size_t{gridDim.y} * blockDim.y) < rows) continue;
-    y = first_y;
-    if (kRank < 3 || (z += size_t{gridDim.z} * blockDim.z) >= layers) return;
+    } else {
+      const size_t z = box.first[2] + (blockIdx.z * blockDim.z + threadIdx.z);
+      if (z < box.end[2]) function(x, y, z);
+    }
   }
 }
 
-/// A block is as near a tile of 64 x 4 as the extent allows, which suits stencils.
-inline LaunchShape for_each_shape(const size_t (&sizes)[3]) {
+/// Calls `launch(shape, box)` for each part of the extent that fits in a grid. A block is as near a
+/// tile of 64 x 4 as the extent allows, which suits stencils.
+template <size_t kRank, class Launch>
+void for_each_grid(const size_t (&sizes)[3], Launch launch) {
   size_t block[3] = {1, 1, 1}, threads = 1;
   const auto grow = [&](int axis, size_t most) {
-    while (threads < kForEachThreads && block[axis] < std::min(most, sizes[axis]))
-      block[axis] *= 2, threads *= 2;
+    for (; threads < kForEachThreads && block[axis] < std::min(most, sizes[axis]); threads *= 2)
+      block[axis] *= 2;
   };
-  grow(0, 64), grow(1, kForEachThreads), grow(2, 64), grow(0, kForEachThreads);
+  grow(0, 64);
+  grow(1, kForEachThreads);
+  grow(2, 64);
+  grow(0, kForEachThreads);
   // HIP counts a grid's threads in 32 bits.
-  const auto blocks = [&](int axis, size_t most) {
-    return std::min((sizes[axis] - 1) / block[axis] + 1, most);
-  };
-  return {{blocks(0, 1 << 23), blocks(1, 65535), blocks(2, 65535)}, {block[0], block[1], block[2]}};
+  const size_t most[3] = {block[0] << 23, block[1] * 65535, block[2] * 65535};
+  size_t first[3] = {};
+  for (size_t carry = 0; carry < kRank;) {
+    IndexBox<kRank> box;
+    size_t grid[3] = {1, 1, 1};
+    for (size_t axis = 0; axis < kRank; ++axis) {
+      const size_t count = std::min(sizes[axis] - first[axis], most[axis]);
+      box.first[axis] = first[axis];
+      box.end[axis] = first[axis] + count;
+      grid[axis] = (count - 1) / block[axis] + 1;
+    }
+    launch(LaunchShape{{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}}, box);
+    for (carry = 0; carry < kRank && (first[carry] = box.end[carry]) == sizes[carry]; ++carry)
+      first[carry] = 0;
+  }
 }
 
 #endif
@@ -170,8 +186,10 @@ RILL_KERNEL_CODE void for_each_index(StreamRef stream, const Extent<kRank>& exte
                    reinterpret_cast<const void*>(&for_each_kernel<kRank, Function>), name.text);
   if (known.kernel) {
     if (extent.count > 0)
-      launch_values(stream.handle(), known.kernel, programmatic(for_each_shape(sizes)), nullptr,
-                    known.argument_bytes, sizes[0], sizes[1], sizes[2], function);
+      for_each_grid<kRank>(sizes, [&](const LaunchShape& shape, const IndexBox<kRank>& box) {
+        launch_values(stream.handle(), known.kernel, programmatic(shape), nullptr,
+                      known.argument_bytes, box, function);
+      });
     return;
   }
 #endif
