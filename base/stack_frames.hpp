@@ -23,7 +23,7 @@ namespace rill::base {
 struct Frame {
   std::string symbol;       ///< mangled; empty if it is not known
   std::string place;        ///< file and line, or else module and offset
-  bool in_library = false;  ///< in a module that the caller chose not to look into
+  bool in_library = false;  ///< in rill, or a library of CUDA's or the system's
 
   /// Whether the function's outermost namespace has this mangled name, such as "6Kokkos".
   bool is_in_namespace(std::string_view name) const {
@@ -38,6 +38,16 @@ struct Frame {
            place.find("/include/c++/") != std::string::npos;
   }
 
+  /// The CUDA runtime is usually linked statically, so its frames are in the program's own file.
+  bool is_programs_own() const {
+    const bool is_runtime = (symbol.starts_with("cuda") && std::isupper(symbol[4])) ||
+                            symbol.starts_with("libcudart") || symbol.starts_with("__cuda") ||
+                            symbol.find("__device_stub__") != std::string::npos ||
+                            place.find("/cuda_runtime.h") != std::string::npos;
+    return !in_library && !is_runtime && !is_rill_or_standard() && !is_in_namespace("6Kokkos") &&
+           !is_in_namespace("6thrust") && !is_in_namespace("3cub");
+  }
+
   /// For example "main.cpp:12 (solve)".
   std::string text() const {
     return symbol.empty() ? place : place + " (" + plain_name(symbol.c_str()) + ")";
@@ -47,10 +57,14 @@ struct Frame {
 /// An address has several frames if calls were inlined there. The innermost is first.
 using Frames = std::vector<Frame>;
 
-/// Says, by a module's file name, that its frames need no names.
-using IsLibrary = bool (*)(std::string_view file);
-
 namespace detail {
+
+/// Whether a module's frames need no names.
+inline bool is_library(std::string_view file) {
+  return file.starts_with("libcu") || file.starts_with("libc.so") ||
+         file.starts_with("libstdc++") || file.starts_with("libnccl") ||
+         file.starts_with("librill") || file.starts_with("libtsan");
+}
 
 struct KnownFrames {
   Mutex mutex;
@@ -88,7 +102,7 @@ inline std::string output_of(std::vector<std::string> command) {
   return output;
 }
 
-inline Frames look_up(void* return_address, IsLibrary is_library) {
+inline Frames look_up(void* return_address) {
   const char* call = static_cast<const char*>(return_address) - 1;
   Dl_info info{};
   link_map* module = nullptr;
@@ -117,14 +131,14 @@ inline Frames look_up(void* return_address, IsLibrary is_library) {
 }  // namespace detail
 
 /// The frames of a return address, or none for null. This runs addr2line once for each address.
-inline Frames frames_at(void* address, IsLibrary is_library) {
+inline Frames frames_at(void* address) {
   if (!address) return {};
   auto& known = immortal<detail::KnownFrames>();
   Lock lock(known.mutex);
   if (const auto found = known.frames.find(address); found != known.frames.end())
     return found->second;
   lock.unlock();
-  Frames frames = detail::look_up(address, is_library);
+  Frames frames = detail::look_up(address);
   lock.lock();
   return known.frames[address] = std::move(frames);
 }

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <thread>
 
+#include "base/thread_sanitizer.hpp"
+
 namespace rill::base {
 
 /// Starts a detached thread that takes none of the signals that are sent to the process, since the
@@ -26,6 +28,7 @@ void start_thread(const char* name, Function function) {
   } const inherited;
   std::thread([name, function]() mutable {
     pthread_setname_np(pthread_self(), name);
+    const tsan::Hidden hidden;
     function();
   }).detach();
 }

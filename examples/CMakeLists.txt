@@ -2,7 +2,7 @@ add_executable(first_steps first_steps.cpp)
 target_link_libraries(first_steps PRIVATE rill::rill rill_warnings)
 add_test(NAME example.first_steps COMMAND first_steps)
 set_tests_properties(example.first_steps PROPERTIES
-  PASS_REGULAR_EXPRESSION "says 4.2" FAIL_REGULAR_EXPRESSION rill: ENVIRONMENT RILL_CHECK=1)
+  PASS_REGULAR_EXPRESSION "says 4.2" FAIL_REGULAR_EXPRESSION "rill: [^R]" ENVIRONMENT RILL_CHECK=1)
 
 add_library(example_common INTERFACE)
 target_include_directories(example_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -59,13 +59,14 @@ function(example_test name backend)
     list(APPEND arg_ENVIRONMENT ${RILL_HIP_ENVIRONMENT_${system}})
     string(APPEND suffix -${system})
   endif()
+  # Only the checker's summary and a loop's advice may come from rill.
   foreach(check 0 1)
     add_test(NAME example.${name}.${suffix} COMMAND ${arg_COMMAND})
     set_tests_properties(example.${name}.${suffix} PROPERTIES LABELS ${label} TIMEOUT 120
+      FAIL_REGULAR_EXPRESSION "rill: [^Ra]"
       ENVIRONMENT "RILL_DEVICE=${backend};RILL_CHECK=${check};${arg_ENVIRONMENT}")
     if(arg_EXPECT)
-      set_tests_properties(example.${name}.${suffix} PROPERTIES
-        PASS_REGULAR_EXPRESSION ${arg_EXPECT} FAIL_REGULAR_EXPRESSION rill:)
+      set_tests_properties(example.${name}.${suffix} PROPERTIES PASS_REGULAR_EXPRESSION ${arg_EXPECT})
     endif()
     string(APPEND suffix .checked)
   endforeach()

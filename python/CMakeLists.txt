@@ -31,6 +31,8 @@ if(SKBUILD)
   # rill-run is a native program, so that no interpreter changes its signals or its environment.
   install(TARGETS rill-run RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   # Not in lib, which `pip install --target` leaves out.
+  install(FILES $<TARGET_FILE:rill> DESTINATION ${SKBUILD_DATA_DIR}/libexec/rill  # for --check
+    RENAME librill.so.${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   get_property(dropins GLOBAL PROPERTY RILL_DROPINS)
   foreach(dropin IN LISTS dropins)
     install(FILES $<TARGET_FILE:${dropin}> DESTINATION ${SKBUILD_DATA_DIR}/libexec/rill

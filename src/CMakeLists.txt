@@ -50,11 +50,18 @@ add_library(rill
   check/accesses.cpp
   check/allocations.cpp
   check/call_site.cpp
+  check/changes.cpp
   check/clock.cpp
   check/graphs.cpp
   check/history.cpp
+  check/host_guard.cpp
+  check/kernels.cpp
   check/order.cpp
+  check/raw_calls.cpp
   check/reports.cpp
+  check/sanitizer.cpp
+  check/snapshot.cpp
+  check/watch.cpp
   compile/cache.cpp
   compile/compile.cpp
   compile/includes.cpp

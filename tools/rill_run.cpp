@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -19,6 +20,7 @@ constexpr const char* kUsage = R"(usage: rill-run [options] PROGRAM [ARGUMENTS]
 Runs PROGRAM and its child processes with rill's drop-in. On NVIDIA's GPUs that sends short kernels
 as graphs, and on AMD's it speeds up stream calls. With no GPU it changes nothing.
 
+  --check            find races between streams, in place of making the program faster
   --report           at exit, say what the drop-in did, and what kept it from doing more
   --dropin=cuda|hip  load this drop-in, even if this machine has no such GPU
   --help, --version
@@ -75,15 +77,15 @@ void preload(const fs::path& library) {
 }
 
 int run(int count, char** words) {
-  static const option options[] = {{"report", no_argument, nullptr, 'r'},
-                                   {"dropin", required_argument, nullptr, 'd'},
-                                   {"help", no_argument, nullptr, 'h'},
-                                   {"version", no_argument, nullptr, 'v'},
-                                   {}};
-  bool reports = false;
+  static const option options[] = {
+      {"check", no_argument, nullptr, 'c'},        {"report", no_argument, nullptr, 'r'},
+      {"dropin", required_argument, nullptr, 'd'}, {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, 'v'},      {}};
+  bool reports = false, checks = false;
   std::vector<std::string> vendors;
   for (int letter = 0; (letter = getopt_long(count, words, "+h", options, nullptr)) != -1;) {
     switch (letter) {
+      case 'c': checks = true; break;
       case 'r': reports = true; break;
       case 'd':
         vendors = {rill::base::lowered(rill::base::trimmed(optarg))};
@@ -98,6 +100,11 @@ int run(int count, char** words) {
   if (optind == count) throw Failure{"no program is named; see rill-run --help", kBadUsage};
 
   if (vendors.empty()) vendors = vendors_present();
+  if (checks && rill::base::lowered(rill::base::setting("RILL_CHECK")) != "abort")
+    setenv("RILL_CHECK", "1", 1);
+  if (checks && std::ranges::count(vendors, "cuda") == 0)
+    std::fputs("rill-run: without an NVIDIA GPU, only calls that go through rill are checked\n",
+               stderr);
   for (const std::string& vendor : vendors) preload(find_dropin(vendor));
   if (!vendors.empty()) {
     // For a program that has its own __asan_default_options, which hides the drop-in's.

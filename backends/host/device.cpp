@@ -87,12 +87,14 @@ Code Device::order(Stream& stream) {
 }
 
 Code Device::submit(Stream& stream, Stream::Operation operation, const rill_node_info& info) {
-  if (stream.capturing) {
-    Work* work = std::get_if<Work>(&operation);
-    return work ? capture_work(stream, {std::move(*work), info})
+  Work* const work = std::get_if<Work>(&operation);
+  if (stream.capturing)
+    return work ? capture_work(stream,
+                               {std::move(*work), info, nullptr, base::tsan::take_submitted()})
                 : invalidate_capture(stream, kCaptureUnsupported);
-  }
   if (const Code code = order(stream)) return code;
+  if (const auto sanitized = work ? base::tsan::take_submitted() : nullptr)
+    *work = [sanitized, plain = std::move(*work)] { return sanitized->run(nullptr, plain); };
   stream.enqueue(std::move(operation));
   return kOk;
 }

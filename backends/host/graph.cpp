@@ -70,7 +70,10 @@ class GraphLaunch final : public Launch {
       post(step);
       return nullptr;
     }
-    if (node.work) fault_->run_or_skip(node.work);
+    if (node.sanitized && sanitized_)
+      fault_->run_or_skip([&] { return node.sanitized->run(sanitized_.get(), node.work); });
+    else if (node.work)
+      fault_->run_or_skip(node.work);
     step.finish_record();
     Step* next = nullptr;
     for (const size_t output : node.outputs) {
@@ -90,6 +93,7 @@ class GraphLaunch final : public Launch {
   }
 
   std::shared_ptr<const Graph> graph_;
+  const std::shared_ptr<base::tsan::Operation> sanitized_ = base::tsan::take_submitted();
   Fault* fault_ = nullptr;
   Task* then_ = nullptr;
   std::vector<Step> steps_;
@@ -98,7 +102,7 @@ class GraphLaunch final : public Launch {
 
 size_t Graph::add(const Node& node, const std::vector<size_t>& after) {
   const size_t index = nodes.size();
-  nodes.push_back({node.work, node.info, node.event});
+  nodes.push_back({node.work, node.info, node.event, node.sanitized});
   for (const size_t input : after) {
     nodes[input].outputs.push_back(index);
     ++nodes[index].inputs;

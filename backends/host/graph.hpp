@@ -15,6 +15,7 @@ struct Graph {
     Work work;
     rill_node_info info{};
     Event* event = nullptr;  // that it records or waits for
+    std::shared_ptr<base::tsan::Operation> sanitized{};
     size_t inputs = 0;
     std::vector<size_t> outputs;
   };

@@ -11,6 +11,7 @@
 #include "base/call_gate.hpp"
 #include "base/mutex.hpp"
 #include "base/ring.hpp"
+#include "base/thread_sanitizer.hpp"
 
 namespace rill::backends::cpu {
 

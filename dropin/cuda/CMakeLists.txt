@@ -1,5 +1,6 @@
 add_dropin(cuda
   ../common/loaded_library.cpp
+  checking.cpp
   commands.cpp
   context.cpp
   driver.cpp
@@ -15,6 +16,8 @@ add_dropin(cuda
   target.cpp
   waits.cpp)
 target_link_libraries(rill_cuda_dropin PRIVATE rill_batch)
+target_compile_definitions(rill_cuda_dropin PRIVATE
+  RILL_LIBRARY="librill.so.${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}")
 # This reaches thread-local variables without a call, and still lets dlopen load the drop-in.
 target_compile_options(rill_cuda_dropin PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mtls-dialect=gnu2>)
 if(RILL_SANITIZE)

@@ -14,6 +14,9 @@ using namespace base::cu;
   X(cuDriverGetVersion, "", 2020, (int*))                                                         \
   X(cuDevicePrimaryCtxGetState, "", 7000, (int, unsigned*, int*))                                 \
   X(cuCtxGetCurrent, "", 4000, (Handle*))                                                         \
+  X(cuCtxGetDevice, "", 2000, (int*))                                                             \
+  X(cuStreamGetFlags, "", 5050, (Handle, unsigned*))                                              \
+  X(cuFuncGetName, "", 12030, (const char**, Handle))                                             \
   X(cuCtxGetId, "", 12000, (Handle, unsigned long long*))                                         \
   X(cuCtxPushCurrent, "_v2", 4000, (Handle))                                                      \
   X(cuCtxPopCurrent, "_v2", 4000, (Handle*))                                                      \

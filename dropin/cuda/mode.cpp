@@ -8,6 +8,7 @@
 #include "base/settings.hpp"
 #include "dropin/common/loaded_library.hpp"
 #include "dropin/common/settings.hpp"
+#include "dropin/cuda/checking.hpp"
 #include "dropin/cuda/context.hpp"
 #include "dropin/cuda/report.hpp"
 
@@ -42,12 +43,13 @@ bool has_host_sanitizer() {
 }
 
 /// Empty if there is none.
-std::string reason_to_pass_through() {
+std::string reason_to_pass_through(bool checks) {
   int version = 0;
   if (driver.cuDriverGetVersion(&version) != 0 || version < kOldestDriver)
     return "the driver is for CUDA " + std::to_string(version / 1000) + "." +
            std::to_string(version % 1000 / 10) + ", and batching needs 12.4";
   if (const char* name = driver.missing()) return std::string("the driver lacks ") + name;
+  if (checks) return "";  // which holds nothing
   if (const auto blocking = base::setting("CUDA_LAUNCH_BLOCKING");
       !blocking.empty() && blocking != "0")
     return "CUDA_LAUNCH_BLOCKING is set";
@@ -74,11 +76,15 @@ void in_forked_child() {
 Process::Mode choose_mode() {
   try {
     read_settings();
-    const std::string reason = reason_to_pass_through();
+    const bool checks =
+        base::word_setting("RILL_CHECK", false, {{"on", true}, {"abort", true}, {"off", false}});
+    const std::string reason = reason_to_pass_through(checks);
     if (!reason.empty()) throw std::runtime_error(reason);
     if (pthread_atfork(nullptr, nullptr, in_forked_child) != 0 || std::atexit(at_exit) != 0)
       throw std::bad_alloc();
-    return Process::Mode::kHandles;
+    if (!checks) return Process::Mode::kHandles;
+    load_checker();
+    return Process::Mode::kChecks;
   } catch (const std::exception& error) {
     step_aside(error.what());
     return Process::Mode::kPassesThrough;

@@ -8,7 +8,7 @@
 namespace rill::dropin::cuda {
 
 struct Process {
-  enum class Mode : uint8_t { kUndecided, kHandles, kPassesThrough };
+  enum class Mode : uint8_t { kUndecided, kHandles, kChecks, kPassesThrough };
   std::atomic<Mode> mode{Mode::kUndecided};
 
   // The settings, which are fixed once the mode is decided.

@@ -66,31 +66,13 @@ auto heaviest(const Map& map, size_t count, Weight weight) {
   return entries;
 }
 
-bool is_library(std::string_view file) {
-  return file.starts_with("libcu") || file.starts_with("libc.so") ||
-         file.starts_with("libstdc++") || file.starts_with("libnccl") ||
-         file.starts_with("librill");
-}
-
-// The CUDA runtime is usually linked statically, so its frames are in the program's own file.
-bool is_programs_own(const base::Frame& frame) {
-  const std::string& symbol = frame.symbol;
-  const bool is_runtime = (symbol.starts_with("cuda") && std::isupper(symbol[4])) ||
-                          symbol.starts_with("libcudart") || symbol.starts_with("__cuda") ||
-                          symbol.find("__device_stub__") != std::string::npos ||
-                          frame.place.find("/cuda_runtime.h") != std::string::npos;
-  return !frame.in_library && !is_runtime && !frame.is_rill_or_standard() &&
-         !frame.is_in_namespace("6Kokkos") && !frame.is_in_namespace("6thrust") &&
-         !frame.is_in_namespace("3cub");
-}
-
 /// The program's innermost frame, and its caller if it has one.
 std::pair<std::string, std::string> place_of(const Stack& stack) {
   std::string place;
   for (void* address : stack)
-    for (const base::Frame& frame : base::frames_at(address, is_library)) {
+    for (const base::Frame& frame : base::frames_at(address)) {
       if (!place.empty()) return {place, frame.symbol.empty() ? "" : frame.text()};
-      if (is_programs_own(frame)) place = frame.text();
+      if (frame.is_programs_own()) place = frame.text();
       if (frame.symbol == "main") return {place, ""};
     }
   return {place.empty() ? "an unknown place" : place, ""};

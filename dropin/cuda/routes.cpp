@@ -7,6 +7,7 @@
 
 #include "dropin/common/loaded_library.hpp"
 #include "dropin/common/settings.hpp"
+#include "dropin/cuda/checking.hpp"
 #include "dropin/cuda/context.hpp"
 #include "dropin/cuda/handlers.hpp"
 #include "dropin/cuda/mode.hpp"
@@ -125,14 +126,15 @@ int handle(const Call& call) {
 
 // The driver refuses cuCtxGetCurrent before cuInit, after its teardown and inside a host function.
 // It then refuses the call too, and would refuse any held work that the call sent.
-int enter(Call& call) {
+int enter(Call& call, const void* caller) {
   if (call.entry.role == Role::kGetProcAddress) return get_proc_address(call);
   Process::Mode mode = process.mode;
   if (mode == Process::Mode::kPassesThrough || is_in_engine ||
       driver.cuCtxGetCurrent(&call.current) != 0)
     return call.forward();
-  if (mode == Process::Mode::kUndecided && decide_mode() == Process::Mode::kPassesThrough)
-    return call.forward();
+  if (mode == Process::Mode::kUndecided) mode = decide_mode();
+  if (mode != Process::Mode::kHandles) [[unlikely]]
+    return mode == Process::Mode::kChecks ? check(call, caller) : call.forward();
   if (process.is_reporting) count_call(call.entry.name);
   return handle(call);
 }
@@ -173,7 +175,7 @@ extern "C" [[gnu::used]] int rill_cuda_enter(Word a, Word b, Word c, Word d, Wor
   Call call{entry_table[std::bit_cast<Word>(stub)],
             {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r},
             {w, x, y, z}};
-  return enter(call);
+  return enter(call, __builtin_return_address(0));
 }
 
 // The start-up code of each shared library calls this hook for gprof, if the process defines it. By

@@ -22,6 +22,7 @@ class Cuda final : public Library {
   size_t workspace_bytes() const override { return rill::cublas::Library::kWorkspaceBytes; }
 
   void submit(rill::StreamRef stream, const Task& task) override {
+    with_tiles(task, [&](auto... tiles) { rill::declare_access(stream, tiles...); });
     if (task.operation != Operation::potrf) return call_blas(blas_.bind(stream), task);
     const auto solver = solvers_.bind(stream);
     const size_t bytes = potrf_workspace_bytes(solver, task);

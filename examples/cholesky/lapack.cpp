@@ -44,6 +44,7 @@ class Lapack final : public Library {
   const char* name() const override { return "lapack"; }
   rill::Context context() const override { return host_; }
   void submit(rill::StreamRef stream, const Task& task) override {
+    with_tiles(task, [&](auto... tiles) { rill::declare_launch(stream, tiles...); });
     stream.launch(kernel_, {1, 1}, task);
   }
 

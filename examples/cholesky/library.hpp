@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <rill/check.hpp>
 #include <rill/rill.hpp>
 
 #include "cholesky/tasks.hpp"
@@ -15,6 +16,19 @@ using Solver = std::function<void()>;
 struct Baselines {
   Solver polling, graph;
 };
+
+/// For the checker, which would otherwise presume that a task reads the whole matrix. `declare`
+/// gets the tile that the task writes, and the two that it reads.
+template <class Declare>
+void with_tiles(const Task& task, Declare declare) {
+  const auto shape = [&](const double* first, int rows, int columns) {
+    return rill::Rectangle{first ? size_t(rows) : 0, size_t(columns), size_t(task.stride)};
+  };
+  const int rows_of_a = task.operation == Operation::trsm ? task.columns : task.rows;
+  declare(rill::writes_2d(task.c, shape(task.c, task.rows, task.columns)),
+          rill::reads_2d(task.a, shape(task.a, rows_of_a, task.depth)),
+          rill::reads_2d(task.b, shape(task.b, task.columns, task.depth)));
+}
 
 class Library {
  public:

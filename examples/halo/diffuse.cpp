@@ -4,7 +4,8 @@
 #include <rill/reduce.hpp>
 
 void halo::diffuse(rill::StreamRef stream, double* to, const double* from, int pitch, Box box) {
-  // For RILL_CHECK. The stencil reads the box widened along each axis, but not its corners.
+  // RILL_CHECK would presume that the kernel reads all of `from`, while the halo is being written.
+  // It reads the box widened along each axis, but not its corners.
   const size_t first = size_t(box.y) * pitch + box.x, width = box.width, rows = box.height,
                stride = pitch;
   rill::declare_launch(stream, rill::writes_2d(to + first, {width, rows, stride}),

@@ -14,4 +14,4 @@ example_test(tutorial_loop hip COMMAND tutorial_loop_hip EXPECT ${right})
 
 add_test(NAME example.tutorial_race COMMAND tutorial_race)
 set_tests_properties(example.tutorial_race PROPERTIES LABELS example ENVIRONMENT "RILL_DEVICE=host;RILL_CHECK=1"
-  PASS_REGULAR_EXPRESSION "make stream 'solve' wait for stream 'output'.*made 1 report")
+  PASS_REGULAR_EXPRESSION "make stream 'solve' wait for stream 'output'.*found 1 race and 0 possible")

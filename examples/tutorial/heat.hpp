@@ -14,7 +14,6 @@ inline void start(rill::StreamRef stream, rill::Span<double> u) {
 }
 
 inline void advance(rill::StreamRef stream, rill::Span<double> next, rill::Span<const double> u) {
-  rill::declare_launch(stream, rill::reads(u), rill::writes(next));
   rill::for_each(
       stream, kCells, RILL_LAMBDA(size_t i) {
         next[i] = 0.5 * u[i] + 0.25 * (u[(i + kCells - 1) % kCells] + u[(i + 1) % kCells]);

@@ -25,6 +25,7 @@ int main() {
   }
 
   output.synchronize();
+  rill::declare_host_access(rill::reads(frame));  // RILL_CHECK cannot see the host's own reads
   std::printf("the peak is %.5f\n", frame[0]);
   std::printf("%s\n", loop.info().reason);
 }

@@ -2,8 +2,8 @@
 /// Tells the checker, RILL_CHECK=1, what rill cannot see. With checking off, each call is one
 /// branch.
 ///
-///     rill::declare_launch(stream, rill::reads(u), rill::writes(du));
-///     rill::for_each(stream, n, RILL_LAMBDA(size_t i) { dx[i] = f(x[i]); });
+///     rill::declare_host_access(rill::reads(message));
+///     MPI_Send(message.data(), ...);
 #pragma once
 
 #include <atomic>
@@ -28,7 +28,7 @@ inline rill_region written(rill_region region) {
 
 }  // namespace detail
 
-/// Whether RILL_CHECK has turned the checker on.
+/// Whether declarations count: RILL_CHECK is on, or the program has ThreadSanitizer.
 /// @blocks No. @threads Any. @capture Legal.
 inline bool is_checking() noexcept {
   if (!detail::may_be_checking.load(std::memory_order_relaxed)) return false;
@@ -80,6 +80,13 @@ Region writes_2d(T* data, const Rectangle& rectangle) {
 template <class T>
 Region writes_3d(T* data, const Box& box) {
   return detail::written(reads_3d(data, box));
+}
+
+/// The same bytes, which are accessed only by atomic operations. Two such accesses do not race.
+/// @local
+inline Region atomically(Region region) {
+  region.access = RILL_ACCESS_ATOMIC;
+  return region;
 }
 
 /// Work at this place in the stream makes these accesses: a raw launch, a library's call or a host

@@ -48,22 +48,6 @@ decltype(auto) typed_argument([[maybe_unused]] StreamRef stream, const Argument&
   }
 }
 
-/// The memory that an argument names. A parameter that is not const may be written.
-template <class Parameter, class Argument>
-rill_argument_memory typed_memory([[maybe_unused]] const Argument& argument) {
-  if constexpr (kIs<Parameter, Span> && kIsView<Argument>) {
-    using Element = std::remove_pointer_t<decltype(Parameter().data())>;
-    return argument_memory<Element>(argument, RILL_ACCESS_WRITE);
-  } else if constexpr (kIsView<Argument>) {
-    return argument_memory<std::remove_pointer_t<Parameter>>(argument, RILL_ACCESS_WRITE);
-  } else if constexpr (std::is_same_v<Argument, Scratch>) {
-    if (!is_checking()) return {};  // the pool knows its stream already
-    return argument_memory<std::remove_pointer_t<Parameter>>(argument.span(), RILL_ACCESS_WRITE);
-  } else {
-    return {};
-  }
-}
-
 }  // namespace detail
 
 inline namespace RILL_KERNEL_NAMESPACE {
@@ -121,8 +105,8 @@ RILL_KERNEL_CODE void launch(StreamRef stream, void (*kernel)(Parameters...),
   if constexpr (sizeof...(Parameters) == sizeof...(Arguments)) {
     const auto& known =
         detail::launchable_kernel(stream.context(), reinterpret_cast<const void*>(kernel));
-    if constexpr (((detail::kIsView<Arguments> || std::is_same_v<Arguments, Scratch>) || ...)) {
-      const rill_argument_memory memory[] = {detail::typed_memory<Parameters>(arguments)...};
+    if constexpr ((detail::kIsView<Arguments> || ...)) {
+      const rill_span memory[] = {detail::argument_memory(arguments)...};
       detail::launch_values(stream.handle(), known.kernel, config, memory, known.argument_bytes,
                             detail::typed_argument<Parameters>(stream, arguments)...);
     } else {

@@ -134,19 +134,11 @@ class [[nodiscard]] HostRange {
 
 namespace detail {
 
-/// Describes a Buffer or Span that is an argument. `Element` is as the kernel sees it.
-template <class Element, class Memory>
-rill_argument_memory argument_memory(const Memory& memory, rill_access unless_const) {
-  const rill_access access = std::is_const_v<Element> ? RILL_ACCESS_READ : unless_const;
-  return {span_of(memory).handle(), access};
-}
-
-/// For a kernel whose parameters' types are not known.
+/// Tells the checker the extent of an argument that is a Buffer or Span.
 template <class Argument>
-rill_argument_memory untyped_memory([[maybe_unused]] const Argument& argument) {
+rill_span argument_memory([[maybe_unused]] const Argument& argument) {
   if constexpr (kIsView<Argument>)
-    return argument_memory<std::remove_pointer_t<decltype(argument.data())>>(argument,
-                                                                             RILL_ACCESS_UNKNOWN);
+    return span_of(argument).handle();
   else
     return {};
 }
@@ -166,7 +158,7 @@ auto kernel_argument([[maybe_unused]] rill_stream* stream, const Argument& argum
 
 /// `values[i]` points at `sizes[i]` bytes. `memory` is null, or has an entry for each argument.
 inline void launch(rill_stream* stream, rill_kernel* kernel, const LaunchConfig& config,
-                   const rill_argument_memory* memory, void* const* values, const size_t* sizes,
+                   const rill_span* memory, void* const* values, const size_t* sizes,
                    size_t count) {
   const rill_launch_shape shape = config.shape.handle();
   const Dim3& cluster = config.cluster;
@@ -181,8 +173,7 @@ inline void launch(rill_stream* stream, rill_kernel* kernel, const LaunchConfig&
 /// `sizes` is null unless the driver has given the sizes of the kernel's parameters.
 template <class... Values>
 void launch_values(rill_stream* stream, rill_kernel* kernel, const LaunchConfig& config,
-                   const rill_argument_memory* memory, const size_t* sizes,
-                   const Values&... values) {
+                   const rill_span* memory, const size_t* sizes, const Values&... values) {
   const std::array<void*, sizeof...(Values)> pointers{
       const_cast<Values*>(std::addressof(values))...};
   // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is meant
@@ -222,12 +213,12 @@ void StreamRef::launch(const Kernel& kernel, const LaunchShape& shape,
 template <class Config, class... Arguments, class>
 void StreamRef::launch(const Kernel& kernel, const Config& config,
                        const Arguments&... arguments) const {
-  const auto submit = [&](const rill_argument_memory* memory) {
+  const auto submit = [&](const rill_span* memory) {
     detail::launch_values(handle_, kernel.handle(), config, memory, nullptr,
                           detail::kernel_argument(handle_, arguments)...);
   };
   if constexpr ((detail::kIsView<Arguments> || ...)) {
-    const rill_argument_memory memory[] = {detail::untyped_memory(arguments)...};
+    const rill_span memory[] = {detail::argument_memory(arguments)...};
     submit(memory);
   } else {
     submit(nullptr);

@@ -178,7 +178,7 @@ class Launch {
     rill_stream* const handle = stream.p->value.handle();
     std::vector<void*> values(count);
     std::vector<size_t> sizes(count);
-    std::vector<rill_argument_memory> memory(count);
+    std::vector<rill_span> memory(count);
     Work work(stream.h);
     for (size_t i = 0; i < count; ++i) {
       Argument& argument = arguments_[i];
@@ -187,7 +187,7 @@ class Launch {
       if (argument.array) work.add(argument.array, argument.peers);
       if (!argument.span) continue;
       const PySpan& span = span_in(argument.span);
-      memory[i] = {span.handle(span.bytes(), handle), RILL_ACCESS_UNKNOWN};
+      memory[i] = span.handle(span.bytes(), handle);
       work.add(argument.span);
     }
     work.run([&] {

@@ -65,6 +65,7 @@ rill_status rill_buffer_create(rill_context* context, rill_stream* stream, size_
 }
 
 void rill_buffer_destroy(rill_buffer* buffer) {
+  const rill::base::tsan::Hidden hidden;
   if (!may_destroy(buffer)) return;
   auto& block = static_cast<Block&>(*buffer);
   auto& context = *static_cast<Context*>(buffer_span(block).context);
@@ -149,6 +150,7 @@ rill_status rill_scratch_create(rill_stream* stream, size_t bytes, size_t alignm
 }
 
 void rill_scratch_destroy(rill_scratch* scratch) {
+  const rill::base::tsan::Hidden hidden;
   if (!may_destroy(scratch)) return;
   auto& block = static_cast<Block&>(*scratch);
   Context& context = block.slab->context;

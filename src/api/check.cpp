@@ -2,13 +2,40 @@
 #include "src/check/check.hpp"
 
 #include "src/api/entry.hpp"
+#include "src/runtime/registry.hpp"
 #include "src/stream/stream.hpp"
+#include "src/work/host_call.hpp"
 
 using namespace rill::core;
 
+namespace {
+
+/// The checker works on primary contexts only.
+int check_raw_call(const rill::base::RawCall& call) {
+  Context* context = nullptr;
+  void* native = nullptr;
+  if (may_call_driver())
+    accessor("check",
+             [&] { context = &open_context(fmt::format("cuda:{}", call.ordinal).c_str()); });
+  if (context && rill_context_native(context, &native) == RILL_OK && native == call.context)
+    return checker::check_raw_call(*context, call);
+  if (call.kind <= rill::base::RawCall::kUnseenWait) checker::count_unseen_raw_call();
+  return call.forward ? call.forward(call.call) : 0;
+}
+
+}  // namespace
+
+extern "C" {
+// The linker defines these.
+[[gnu::visibility("hidden")]] extern const char __ehdr_start[], __etext[];
+RILL_API extern const rill::base::RawCallChecker rill_raw_call_checker;
+const rill::base::RawCallChecker rill_raw_call_checker{__ehdr_start, __etext, check_raw_call};
+}
+
 int rill_is_checking(void) {
-  accessor("check", checker::read_settings);  // opening a context names a bad value
-  return checker::is_on();
+  // Opening a context names a bad value.
+  return accessor("check", checker::read_settings) == RILL_OK &&
+         (checker::finds_races() || checker::has_thread_sanitizer());
 }
 
 rill_status rill_declare_access(rill_stream* handle, const rill_region* regions, size_t count) {
@@ -16,6 +43,12 @@ rill_status rill_declare_access(rill_stream* handle, const rill_region* regions,
   return entry("declare access", [&] {
     Stream& stream = RILL_STREAM(handle);
     checker::check_regions(regions, count);
+    if (rill::base::tsan::is_active() && stream.context.can(RILL_CAPABILITY_HOST_KERNELS)) {
+      // The sanitizer sees an access only when some work makes it.
+      const checker::OtherWork work(stream, {regions, count}, false);
+      call(
+          stream, [](void*) {}, nullptr, nullptr);
+    }
     checker::observe([&] { checker::declare_accesses(&stream, {regions, count}); });
   });
 }
@@ -24,6 +57,8 @@ rill_status rill_declare_host_access(const rill_region* regions, size_t count) {
   if (!checker::is_on() || abandoned()) return RILL_OK;
   return accessor("declare access", [&] {
     checker::check_regions(regions, count);
+    if (rill::base::tsan::is_active() && !in_host_function())
+      checker::access_now({regions, count}, false);
     checker::observe([&] { checker::declare_accesses(nullptr, {regions, count}); });
   });
 }

@@ -22,12 +22,18 @@ rill_closure closure_of(rill_continuation function, void* user) {
           {reinterpret_cast<uintptr_t>(function), reinterpret_cast<uintptr_t>(user)}};
 }
 
+size_t count_pending(CompletionQueue& queue) {
+  const size_t count = queue.pending();
+  if (count == 0) checker::observe([&] { checker::drained(&queue); });
+  return count;
+}
+
 template <class Subject>
 void add_continuation(CompletionQueue& queue, Subject& subject, const rill_closure* closure) {
   required(required(closure, "closure").function, "function");
   if (!checker::is_on()) [[likely]]
     return queue.after(subject, *closure);
-  checker::add_continuation(checker::WorkSoFar(subject), *closure,
+  checker::add_continuation(&queue, checker::WorkSoFar(subject), *closure,
                             [&](rill_continuation wrapper, void* its) {
                               queue.after(subject, closure_of(wrapper, its));
                             });
@@ -44,6 +50,7 @@ rill_status rill_completion_queue_create(const rill_completion_queue_options* op
 }
 
 void rill_completion_queue_destroy(rill_completion_queue* queue) {
+  const rill::base::tsan::Hidden hidden;
   if (may_destroy(queue)) queue_of(queue).close();
 }
 
@@ -76,12 +83,12 @@ rill_status rill_completion_queue_after_event(rill_completion_queue* queue, rill
 [[gnu::hot]] rill_status rill_completion_queue_poll(rill_completion_queue* queue, size_t* pending) {
   return entry("poll", [&] {
     queue_of(queue).poll();
-    if (pending) *pending = queue_of(queue).pending();
+    if (pending) *pending = count_pending(queue_of(queue));
   });
 }
 
 rill_status rill_completion_queue_pending(rill_completion_queue* queue, size_t* pending) {
-  return accessor("pending", [&] { required(pending) = queue_of(queue).pending(); });
+  return accessor("pending", [&] { required(pending) = count_pending(queue_of(queue)); });
 }
 
 rill_status rill_completion_queue_synchronize(rill_completion_queue* queue,
@@ -89,6 +96,7 @@ rill_status rill_completion_queue_synchronize(rill_completion_queue* queue,
   return entry("synchronize", [&] {
     Wait wait(options);
     queue_of(queue).synchronize(wait);
+    checker::observe([=] { checker::drained(&queue_of(queue)); });
   });
 }
 

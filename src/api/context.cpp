@@ -186,5 +186,6 @@ rill_status rill_progress_hook_create(rill_context* context, rill_progress_funct
 }
 
 void rill_progress_hook_destroy(rill_progress_hook* hook) {
+  const rill::base::tsan::Hidden hidden;
   if (hook) remove_hook(*hook);
 }

@@ -5,6 +5,7 @@
 
 #include <type_traits>
 
+#include "base/thread_sanitizer.hpp"
 #include "src/support/error.hpp"
 #include "src/support/process.hpp"
 
@@ -13,6 +14,7 @@ namespace rill::core {
 /// For a call that touches no driver, and so is legal anywhere.
 template <class Function>
 rill_status accessor(const char* operation, Function function) noexcept {
+  const base::tsan::Hidden hidden;
   try {
     function();
     return RILL_OK;
@@ -26,6 +28,7 @@ rill_status accessor(const char* operation, Function function) noexcept {
 
 template <class Function>
 [[gnu::always_inline]] inline rill_status entry(const char* operation, Function function) {
+  const base::tsan::Hidden hidden;
   try {
     check_callable();
     function();
@@ -47,6 +50,7 @@ inline bool may_destroy(const void* handle) noexcept {
 /// For a call that ends a scope, and has no way to fail.
 template <class Function>
 void ending(const char* operation, Function function) noexcept {
+  const base::tsan::Hidden hidden;
   if (!abandoned())
     or_report(operation, [&] {
       check_callable();

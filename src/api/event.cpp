@@ -40,6 +40,7 @@ rill_status rill_event_borrow(rill_context* context, void* native,
 }
 
 void rill_event_destroy(rill_event* event) {
+  const rill::base::tsan::Hidden hidden;
   if (!may_destroy(event)) return;
   checker::observe([=] { checker::destroying(RILL_EVENT(event)); });
   DropEvent()(static_cast<Event*>(event));

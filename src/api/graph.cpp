@@ -71,6 +71,7 @@ rill_status rill_graph_clone(rill_graph* graph, rill_graph** clone) {
 }
 
 void rill_graph_destroy(rill_graph* graph) {
+  const rill::base::tsan::Hidden hidden;
   if (!may_destroy(graph)) return;
   checker::observe([=] { checker::destroying(graph_of(graph)); });
   Graph::destroy(static_cast<Graph*>(graph));
@@ -89,8 +90,11 @@ rill_status rill_graph_native(rill_graph* graph, void** native) {
 
 rill_status rill_graph_launch(rill_graph* graph, rill_stream* stream) {
   return entry("launch graph", [&] {
-    graph_of(graph).launch(RILL_STREAM(stream));
-    checker::observe([=] { checker::launched(graph_of(graph), RILL_STREAM(stream)); });
+    Graph& launched = graph_of(graph);
+    Stream& target = RILL_STREAM(stream);
+    if (!checker::is_on()) [[likely]]
+      return launched.launch(target);
+    checker::launch(launched, target, [&] { launched.launch(target); });
   });
 }
 
@@ -120,7 +124,7 @@ rill_status rill_graph_set_argument(rill_graph* graph, const rill_launch_handle*
   return entry("set argument", [&] {
     graph_of(graph).set_argument(required(handle, "launch handle"), index,
                                  &required(static_cast<const char*>(value), "value"), bytes);
-    checker::observe([=] { checker::patched(graph_of(graph), *handle, index); });
+    checker::observe([=] { checker::patched(graph_of(graph), *handle, index, value, bytes); });
   });
 }
 

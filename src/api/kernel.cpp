@@ -13,14 +13,14 @@ namespace {
 
 Kernel& kernel_of(rill_kernel* kernel) { return object<Kernel>(kernel, "kernel"); }
 
-void declare_arguments(Stream& stream, std::span<const rill_argument_memory> memory) {
-  for (const rill_argument_memory& argument : memory) {
-    if (static_cast<unsigned>(argument.access) > RILL_ACCESS_WRITE)
-      fail(RILL_ERROR_INVALID_ARGUMENT, "{} is not a kind of access",
-           static_cast<int>(argument.access));
-    if (argument.span.bytes != 0)
-      checker::observe([&] { checker::declared_use(resolve(stream), argument.span.data); });
-  }
+[[gnu::cold]] void launch_checked(Stream& stream, const Kernel& kernel,
+                                  const rill_launch& described, std::span<const rill_span> memory) {
+  checker::launch(stream,
+                  {kernel.name,
+                   {described.arguments, described.argument_count},
+                   described.argument_bytes,
+                   memory},
+                  [&] { launch(stream, kernel, described); });
 }
 
 }  // namespace
@@ -40,9 +40,9 @@ void declare_arguments(Stream& stream, std::span<const rill_argument_memory> mem
     rill_launch described{kernel.native, read_options(&required(shape, "shape")), arguments,
                           argument_bytes, argument_count};
     if (given) set_options(described, kernel, options);
-    declare_arguments(target, memory);
+    if (checker::is_on()) [[unlikely]]
+      return launch_checked(target, kernel, described, memory);
     launch(target, kernel, described);
-    checker::observe([&] { checker::launched(target, kernel.name, memory); });
   });
 }
 
@@ -50,9 +50,20 @@ rill_status rill_stream_for_each(rill_stream* stream, const char* name, size_t c
                                  rill_range_function function, rill_callback release, void* user,
                                  size_t user_bytes) {
   return entry("launch", [&] {
-    for_each(RILL_STREAM(stream), name ? name : "for_each", count, &required(function, "function"),
-             release, user, user ? user_bytes : 0);
-    checker::observe([=] { checker::launched(RILL_STREAM(stream), name ? name : "for_each", {}); });
+    Stream& target = RILL_STREAM(stream);
+    const char* const label = name ? name : "for_each";
+    const size_t bytes = user ? user_bytes : 0;
+    required(function, "function");
+    if (!checker::is_on() || count == 0)
+      return for_each(target, label, count, function, user, bytes, release, user);
+    checker::launch(target, {label, {&user, 1}, &bytes}, [&] {
+      const auto submit = [&](checker::Closure own) {
+        for_each(target, label, count, function, user, bytes, own.release, own.user);
+      };
+      const checker::Closure closure{nullptr, release, user};
+      rill::base::tsan::is_active() ? checker::with_release(target, closure, submit)
+                                    : submit(closure);
+    });
   });
 }
 

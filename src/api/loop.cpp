@@ -2,6 +2,7 @@
 #include "src/loop/loop.hpp"
 
 #include "src/api/entry.hpp"
+#include "src/check/check.hpp"
 #include "src/support/sized.hpp"
 #include "src/trace/trace.hpp"
 
@@ -21,11 +22,12 @@ rill_status rill_loop_create(rill_stream* stream, const rill_loop_options* optio
                              rill_loop** loop) {
   return entry("create loop", [&] {
     rill_loop*& result = required(loop);
-    result = new Loop(RILL_STREAM(stream), read_options(options).mode);
+    result = new Loop(RILL_STREAM(stream), read_options(options).mode, checker::is_on());
   });
 }
 
 void rill_loop_destroy(rill_loop* loop) {
+  const rill::base::tsan::Hidden hidden;
   if (may_destroy(loop)) delete static_cast<Loop*>(loop);
 }
 

@@ -24,11 +24,14 @@ namespace {
   // Such a source is rill's alone, and may be released at once. So that says nothing of the stream.
   const bool is_given_away = source_is_final && options.release &&
                              (to.kind == RILL_MEMORY_DEVICE || to.kind == RILL_MEMORY_PINNED);
-  checker::observe([&] {
-    checker::copying(stream, *volume,
-                     snapshot || (source_is_final && from.kind != RILL_MEMORY_DEVICE),
-                     !snapshot && !is_given_away, snapshot);
-  });
+  const bool reads_at_once = snapshot || (source_is_final && from.kind != RILL_MEMORY_DEVICE),
+             reads_later = !snapshot && !is_given_away;
+  const rill_copy_region& v = *volume;
+  const rill_region regions[] = {
+      {v.to, RILL_ACCESS_WRITE, v.row_bytes, v.rows, v.layers, v.to_pitch, v.to_layer_pitch},
+      {v.from, RILL_ACCESS_READ, v.row_bytes, v.rows, v.layers, v.from_pitch, v.from_layer_pitch}};
+  const checker::OtherWork other(stream, {regions, reads_later ? 2U : 1U}, false);
+  checker::observe([&] { checker::copying(stream, v, reads_at_once, reads_later, snapshot); });
   const checker::WorkSoFar work(stream);
   const auto submit = [&](checker::Closure closure) {
     options.release = closure.release;
@@ -42,7 +45,19 @@ namespace {
     work.was_abandoned();
     throw;
   }
+  if (snapshot && rill::base::tsan::is_active())
+    checker::observe([&] { checker::access_now({&regions[1], 1}, true); });
   if (options.blocking) work.has_finished();
+}
+
+[[gnu::cold]] void fill_checked(Stream& stream, const rill_span& to,
+                                const rill_fill_region& region) {
+  const rill_region written{region.to, RILL_ACCESS_WRITE, region.row_bytes, region.rows,
+                            1,         region.pitch};
+  const checker::OtherWork other(stream, {&written, 1}, false);
+  fill(stream, to, region);
+  checker::observe(
+      [&] { checker::filled(stream, region.to, region.row_bytes, region.rows, region.pitch); });
 }
 
 }  // namespace
@@ -69,11 +84,10 @@ rill_status rill_stream_fill(rill_stream* stream, const rill_span* to, const voi
     const rill_span& target = required(to, "destination");
     const rill_fill_shape shape =
         given ? read_options(given) : rill_fill_shape{.row_bytes = target.bytes, .rows = 1};
-    fill(RILL_STREAM(stream), target,
-         {target.data, shape.row_bytes, shape.rows, shape.pitch, pattern, pattern_bytes});
-    checker::observe([&] {
-      checker::filled(RILL_STREAM(stream), target.data, shape.row_bytes, shape.rows, shape.pitch);
-    });
+    Stream& own = RILL_STREAM(stream);
+    const rill_fill_region region{target.data, shape.row_bytes, shape.rows,
+                                  shape.pitch, pattern,         pattern_bytes};
+    checker::is_on() ? fill_checked(own, target, region) : fill(own, target, region);
   });
 }
 

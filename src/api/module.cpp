@@ -43,6 +43,7 @@ rill_status rill_module_define(rill_module* module, const char* name,
 }
 
 void rill_module_destroy(rill_module* module) {
+  const rill::base::tsan::Hidden hidden;
   if (!may_destroy(module)) return;
   checker::observe([&] { checker::closing(*module); });
   static_cast<Module*>(module)->close();

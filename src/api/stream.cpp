@@ -46,6 +46,7 @@ rill_status rill_stream_adopt(rill_context* context, void* native,
 }
 
 void rill_stream_destroy(rill_stream* handle) {
+  const rill::base::tsan::Hidden hidden;
   auto* stream = static_cast<Stream*>(handle);
   if (!may_destroy(stream) || stream->has(Stream::kNull | Stream::kPerThread)) return;
   checker::observe([=] { checker::closing(*stream); });
@@ -84,7 +85,7 @@ rill_status rill_stream_begin_loan(rill_stream* stream, void** native) {
   return entry("lend stream", [&] {
     void*& result = required(native);
     result = begin_loan(RILL_STREAM(stream));
-    checker::observe([=] { checker::submitted(RILL_STREAM(stream)); });
+    checker::observe([=] { checker::lent(RILL_STREAM(stream)); });
   });
 }
 
@@ -145,6 +146,7 @@ rill_status rill_stream_call(rill_stream* stream, rill_callback function, rill_c
     Stream& target = RILL_STREAM(stream);
     required(function, "function");
     if (!checker::is_on()) return call(target, function, release, user);
+    const checker::OtherWork other(target, {}, true);
     checker::observe([&] { checker::submitted(target); });
     checker::with_release(target, {function, release, user}, [&](checker::Closure closure) {
       call(target, closure.function, closure.release, closure.user);

@@ -1,6 +1,7 @@
-// Copies, fills, launches and declarations, as accesses.
+// Copies, fills and declarations, as accesses.
 #include <cstring>
 
+#include "src/check/host_guard.hpp"
 #include "src/check/state.hpp"
 #include "src/memory/naming.hpp"
 #include "src/support/process.hpp"
@@ -9,27 +10,14 @@
 namespace rill::core::checker {
 namespace {
 
-const char* verb_of(rill_access mode) {
-  return mode == RILL_ACCESS_WRITE ? "writes" : mode == RILL_ACCESS_READ ? "reads" : "uses";
-}
-
-/// Whether a graph's access to a dropped allocation is to memory that graphs keep.
-bool is_kept_for_graphs(const Allocation& allocation) {
-  bool kept = allocation.is_captures_own;
-  if (!kept && !allocation.is_replaced)
-    allocation.context.pool->slabs.visit(
-        reinterpret_cast<const void*>(allocation.begin),
-        [&](const Block& block) { kept = block.load() == Block::State::in_graph; });
-  return kept;
-}
-
 void report_stale(const Access& access, const Actor& actor) {
   add_finding({{access.allocation->drop},
                actor,
                "drops",
-               verb_of(access.mode),
+               verb_of(access.mode, access.certainty),
                {access.region.begin, access.region.begin + access.region.row_bytes},
-               access.allocation});
+               access.allocation,
+               access.certainty != Certainty::kPresumed});
 }
 
 void check_allocation(const Access& access, const Actor& actor, const Clock& clock) {
@@ -40,43 +28,14 @@ void check_allocation(const Access& access, const Actor& actor, const Clock& clo
   add_finding({{access.allocation->creation},
                actor,
                "allocates",
-               verb_of(access.mode),
+               verb_of(access.mode, access.certainty),
                {access.region.begin, access.region.begin + access.region.row_bytes},
-               access.allocation});
-}
-
-/// A transfer, which is a copy or a fill, declares the use of its buffers by itself.
-enum class Source { transfer, launch, declaration };
-
-void submit(Stream& stream, std::string name, Accesses accesses, Source kind) {
-  const Target target(stream);
-  const Actor actor{accesses.empty() ? nullptr
-                                     : target.operation(std::move(name), kind == Source::transfer
-                                                                             ? Operation::kTransfer
-                                                                             : Operation::kWork)};
-  const Locked state;
-  for (Access& access : accesses) {
-    Allocation* allocation = (access.allocation = allocation_at(state, access.region.begin)).get();
-    if (!allocation) continue;
-    if (allocation->drop && target.capture) report_stale(access, actor);
-    allocation->is_in_graph |= target.capture != nullptr;
-    if (kind == Source::transfer && allocation->noun == kBuffer)
-      add_user(state, target, *allocation);
-  }
-  if (target.is_in_foreign_capture()) return;
-  const Turn turn(state, target);
-  if (turn.capture) {
-    std::vector<Plan::Node>& nodes = turn.capture->plan.nodes;
-    if (kind == Source::launch)
-      turn.capture->latest_launch = accesses.empty() ? SIZE_MAX : nodes.size();
-    if (!accesses.empty())
-      nodes.push_back({turn.clock, turn.epoch, actor.operation, std::move(accesses)});
-    return;
-  }
-  for (const Access& access : accesses) run_access(state, access, actor, turn.clock, turn.epoch);
+               access.allocation,
+               access.certainty != Certainty::kPresumed});
 }
 
 void run_on_host(const char* name, Accesses accesses) {
+  if (!finds_races()) return;
   const Actor actor{
       std::make_shared<Operation>(Operation{Operation::kHost, name, "", this_call_site(), ""})};
   const Locked state;
@@ -84,6 +43,17 @@ void run_on_host(const char* name, Accesses accesses) {
     access.allocation = allocation_at(state, access.region.begin);
     run_access(state, access, actor, {}, {});
   }
+}
+
+}  // namespace
+
+bool is_kept_for_graphs(const Allocation& allocation) {
+  bool kept = allocation.is_captures_own;
+  if (!kept && !allocation.is_replaced)
+    allocation.context.pool->slabs.visit(
+        reinterpret_cast<const void*>(allocation.begin),
+        [&](const Block& block) { kept = block.load() == Block::State::in_graph; });
+  return kept;
 }
 
 Accesses accesses_of(std::span<const rill_region> regions) {
@@ -97,7 +67,46 @@ Accesses accesses_of(std::span<const rill_region> regions) {
   return accesses;
 }
 
-}  // namespace
+const char* verb_of(rill_access mode, Certainty certainty) {
+  const bool is_presumed = certainty == Certainty::kPresumed;
+  switch (mode) {
+    case RILL_ACCESS_READ: return is_presumed ? "may read" : "reads";
+    case RILL_ACCESS_WRITE: return is_presumed ? "may write" : "writes";
+    case RILL_ACCESS_ATOMIC: return "atomically updates";
+    default: return "uses";
+  }
+}
+
+void submit(const Target& target, std::string name, Accesses accesses, Operation::Kind kind) {
+  if (!finds_races()) return;
+  const Actor actor{accesses.empty() ? nullptr : target.operation(std::move(name), kind)};
+  const Locked state;
+  for (Access& access : accesses) {
+    Allocation* allocation = (access.allocation = allocation_at(state, access.region.begin)).get();
+    if (!allocation) continue;
+    if (allocation->drop && target.capture) report_stale(access, actor);
+    allocation->is_in_graph |= target.capture != nullptr;
+    if (target.stream && (kind == Operation::kTransfer ? allocation->noun == kBuffer
+                                                       : access.argument < Access::kDeclared))
+      add_user(state, target, *allocation);
+  }
+  totals.unseen_operations += target.is_in_foreign_capture();
+  if (target.is_in_foreign_capture()) return;
+  const Turn turn(state, target);
+  if (turn.capture) {
+    std::vector<Plan::Node>& nodes = turn.capture->plan.nodes;
+    if (kind == Operation::kKernel)
+      turn.capture->latest_launch = accesses.empty() ? SIZE_MAX : nodes.size();
+    if (!accesses.empty())
+      nodes.push_back({turn.clock, turn.epoch, actor.operation, std::move(accesses)});
+    return;
+  }
+  totals.transfers += kind == Operation::kTransfer;
+  for (const Access& access : accesses) {
+    run_access(state, access, actor, turn.clock, turn.epoch);
+    guard_from_host(state, access, actor, turn.epoch);
+  }
+}
 
 AllocationPtr allocation_at(const Locked& state, uintptr_t address) {
   auto found = state->allocations.upper_bound(address);
@@ -114,7 +123,7 @@ AllocationPtr allocation_at(const Locked& state, uintptr_t address) {
 void add_user(const Locked& state, const Target& target, Allocation& allocation) {
   auto& users = allocation.users;
   if (users.empty() || target.capture) return;
-  const QueuePtr queue = queue_of(state, target.stream);
+  const QueuePtr queue = queue_of(state, target);
   if (!users.insert(queue).second) return;
   if (!allocation.gates.empty()) allocation.gates.push_back(queue->cursor.advance());
   if (users.size() % 256 == 0)
@@ -135,7 +144,7 @@ void run_access(const Locked& state, const Access& access, const Actor& actor, c
   const bool follows_releases = !allocation || ReleaseScope::current();
   (allocation ? allocation->history : state->other_memory)
       .add(
-          {access.region, access.mode == RILL_ACCESS_WRITE, epoch, actor},
+          {access.region, access.mode, epoch, actor, access.certainty, access.changes},
           [&](const Epoch& earlier) {
             return clock.covers(earlier) || (follows_releases && earlier.is_released());
           },
@@ -146,8 +155,12 @@ void run_access(const Locked& state, const Access& access, const Actor& actor, c
               finished = std::max(finished, earlier.epoch.tick);
               return;
             }
-            add_finding({earlier.actor, actor, earlier.writes ? "writes" : "reads",
-                         verb_of(access.mode), bytes, access.allocation});
+            const Certainty least = std::max(earlier.certainty, access.certainty);
+            const bool is_in_one_launch = actor.launch && actor.launch == earlier.actor.launch;
+            add_finding(
+                {earlier.actor, actor, verb_of(earlier.mode, earlier.certainty),
+                 verb_of(access.mode, access.certainty), bytes, access.allocation,
+                 least <= (is_in_one_launch ? Certainty::kExact : Certainty::kWithinGraph)});
           });
 }
 
@@ -162,37 +175,19 @@ void copying(Stream& stream, const rill_copy_region& copy, bool reads_at_once, b
        RILL_ACCESS_WRITE}};
   if (reads_at_once) run_on_host("a copy that reads its source during the call", {source});
   if (reads_later) accesses.insert(accesses.begin(), source);
-  submit(stream, "a copy", std::move(accesses), Source::transfer);
+  submit(Target(stream), "a copy", std::move(accesses), Operation::kTransfer);
 }
 
 void filled(Stream& stream, const void* to, size_t row_bytes, size_t rows, size_t pitch) {
   if (row_bytes != 0 && rows != 0)
-    submit(stream, "a fill", {{{to, row_bytes, rows, pitch}, RILL_ACCESS_WRITE}}, Source::transfer);
-}
-
-void launched(Stream& stream, const char* kernel, std::span<const rill_argument_memory> memory) {
-  NextLaunch next;
-  if (auto entry = Locked()->next_launches.extract(std::this_thread::get_id()))
-    next = std::move(entry.mapped());
-  Accesses accesses;
-  for (size_t index = 0; index < memory.size(); ++index) {
-    const rill_span& span = memory[index].span;
-    if (span.bytes == 0) continue;
-    accesses.push_back({{span.data, span.bytes}, memory[index].access});
-    accesses.back().argument = index;
-  }
-  if (next.declared_on == &resolve(stream)) {
-    for (Access& access : accesses) access.mode = RILL_ACCESS_UNKNOWN;
-    accesses.insert(accesses.end(), next.declared.begin(), next.declared.end());
-  }
-  std::string name = accesses.empty() ? "" : fmt::format("kernel '{}'", kernel);
-  submit(stream, std::move(name), std::move(accesses), Source::launch);
+    submit(Target(stream), "a fill", {{{to, row_bytes, rows, pitch}, RILL_ACCESS_WRITE}},
+           Operation::kTransfer);
 }
 
 void check_regions(const rill_region* regions, size_t count) {
   if (count > 0 && !regions) fail(RILL_ERROR_INVALID_ARGUMENT, "the regions are null");
   for (const rill_region& given : std::span(regions, count)) {
-    if (static_cast<unsigned>(given.access) > RILL_ACCESS_WRITE)
+    if (static_cast<unsigned>(given.access) > RILL_ACCESS_ATOMIC)
       fail(RILL_ERROR_INVALID_ARGUMENT, "{} is not a kind of access",
            static_cast<int>(given.access));
     if (given.row_bytes == 0 || given.rows == 0 || given.layers == 0) continue;
@@ -211,17 +206,17 @@ void check_regions(const rill_region* regions, size_t count) {
 
 void declare_accesses(Stream* stream, std::span<const rill_region> regions) {
   if (stream)
-    submit(*stream, "a declared access", accesses_of(regions), Source::declaration);
+    submit(Target(*stream), "a declared access", accesses_of(regions), Operation::kWork);
   else if (!in_host_function())  // which has its place in a stream, and is declared there
     run_on_host("host code", accesses_of(regions));
 }
 
 void declare_launch(Stream& stream, std::span<const rill_region> regions) {
-  const Stream& resolved = resolve(stream);
+  const StreamKey resolved(resolve(stream));
   const Locked state;
   NextLaunch& next = state->next_launches[std::this_thread::get_id()];
   next.declared = accesses_of(regions);
-  next.declared_on = &resolved;
+  next.declared_on = resolved.key;
 }
 
 }  // namespace rill::core::checker

@@ -87,10 +87,10 @@ bool try_set_aside(Block& block, const rill_span& span, uint64_t oldest) {
   return true;
 }
 
-void forget_earlier_owners(const rill_span& span) {
-  const Locked state;
-  for (auto [old, end] = overlapping(state, span); old != end; old = state->allocations.erase(old))
-    old->second->is_replaced = true;
+/// The launches of graphs that share a capture's memory run one at a time.
+void order_launches_by_scratch(const Locked& state, const Target& target) {
+  if (OpenCapture* capture = capture_of(state, target); capture && !capture->scratch_order)
+    capture->plan.orders.insert(capture->scratch_order = std::make_shared<Clock>());
 }
 
 void note_allocation(Context& context, Stream* stream, const Block& block) {
@@ -98,22 +98,20 @@ void note_allocation(Context& context, Stream* stream, const Block& block) {
   forget_earlier_owners(span);  // first, because the target asks the driver, which may fail
   const std::optional<Target> target = stream ? std::optional<Target>(*stream) : std::nullopt;
   const auto allocation = std::make_shared<Allocation>(
-      Allocation{context, reinterpret_cast<uintptr_t>(span.data), span.bytes,
+      Allocation{context, reinterpret_cast<uintptr_t>(span.data), span.bytes, span.kind,
                  block.holder == Holder::scratch ? kScratch : kBuffer,
                  std::make_shared<Operation>(Operation{Operation::kAllocation, "the program",
-                                                       target ? target->stream.name : "",
-                                                       this_call_site(), context.id()})});
+                                                       target ? target->name : "", this_call_site(),
+                                                       context.id()})});
   const Locked state;
   state->allocations[allocation->begin] = allocation;
   if (!target) return;
 
   if (target->capture) {
     allocation->is_captures_own = allocation->is_in_graph = true;
-    if (OpenCapture* capture = capture_of(state, *target); capture && !capture->scratch_order)
-      capture->plan.orders.insert(capture->scratch_order = std::make_shared<Clock>());
-    return;
+    return order_launches_by_scratch(state, *target);
   }
-  const QueuePtr& queue = *allocation->users.insert(queue_of(state, target->stream)).first;
+  const QueuePtr& queue = *allocation->users.insert(queue_of(state, *target)).first;
   // Memory that the host can touch is idle when it is handed out.
   if (const Epoch last = queue->cursor.latest(); last.lane && span.kind == RILL_MEMORY_DEVICE)
     allocation->gates.push_back(last);
@@ -121,7 +119,21 @@ void note_allocation(Context& context, Stream* stream, const Block& block) {
 
 }  // namespace
 
+void forget_earlier_owners(const rill_span& span) {
+  const Locked state;
+  for (auto [old, end] = overlapping(state, span); old != end; old = state->allocations.erase(old))
+    old->second->is_replaced = true;
+}
+
 Block& allocate(Context& context, Stream* stream, const std::function<Block&()>& take) {
+  if (!finds_races()) {
+    if (stream)
+      update([&] {
+        const Target target(*stream);
+        order_launches_by_scratch(Locked(), target);
+      });
+    return take();
+  }
   // A graph's memory is its own, so delaying its reuse would only make the graph larger.
   uint64_t oldest = UINT64_MAX;
   if (!(stream && current_capture(resolve(*stream)))) release_before(oldest = oldest_quarantined());
@@ -179,11 +191,11 @@ void dropped(const AllocationPtr& allocation) {
     Clock clock;
     for (const QueuePtr& user : allocation->users) clock.join(user->cursor.clock);
     allocation->history.add(
-        {{reinterpret_cast<const void*>(allocation->begin), allocation->bytes}, true},
+        {{reinterpret_cast<const void*>(allocation->begin), allocation->bytes}, RILL_ACCESS_WRITE},
         [&](const Epoch& earlier) { return clock.covers(earlier) || earlier.is_released(); },
         [&](const History::Entry& earlier, Interval bytes) {
-          add_finding({earlier.actor, actor, earlier.writes ? "writes" : "reads", "drops", bytes,
-                       allocation});
+          add_finding({earlier.actor, actor, verb_of(earlier.mode, earlier.certainty), "drops",
+                       bytes, allocation, earlier.certainty != Certainty::kPresumed});
         });
   }
   allocation->drop = actor.operation;

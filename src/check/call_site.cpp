@@ -5,15 +5,6 @@
 #include "base/stack_frames.hpp"
 
 namespace rill::core::checker {
-namespace {
-
-bool is_librill(std::string_view file) { return file.starts_with("librill.so"); }
-
-bool is_outside(const base::Frame& frame) {
-  return !frame.in_library && !frame.is_rill_or_standard();
-}
-
-}  // namespace
 
 CallSite this_call_site() {
   CallSite site{};
@@ -21,14 +12,15 @@ CallSite this_call_site() {
   return site;
 }
 
-std::string describe(const CallSite& site) {
+std::string describe(const CallSite& site, std::string_view kernel) {
   // Where rill is linked statically, its own frames are those up to the C entry point.
   bool has_left_core = false;
   for (void* address : site)
-    for (const base::Frame& frame : base::frames_at(address, is_librill)) {
+    for (const base::Frame& frame : base::frames_at(address)) {
       has_left_core |= frame.in_library || frame.symbol.starts_with("rill_");
-      if (!has_left_core || !is_outside(frame)) continue;
-      return frame.text();
+      // nvcc makes a function of the host's with the kernel's name, which makes the launch.
+      if (has_left_core && (kernel.empty() || frame.symbol != kernel) && frame.is_programs_own())
+        return frame.text();
     }
   return "an unknown place";
 }

@@ -12,6 +12,7 @@
 #include <memory>
 #include <span>
 
+#include "base/raw_calls.hpp"
 #include "src/support/error.hpp"
 
 namespace rill::core {
@@ -32,6 +33,12 @@ extern std::atomic<bool> enabled;
 inline bool is_on() { return enabled.load(std::memory_order_relaxed); }
 /// Reads RILL_CHECK, the first time. Throws for a bad value.
 void read_settings();
+/// Whether RILL_CHECK is set. Otherwise the checker is on only to keep the order for
+/// ThreadSanitizer.
+bool finds_races();
+bool has_thread_sanitizer();
+/// Call before the host backend is opened. It turns that on in a program that has the sanitizer.
+void look_for_thread_sanitizer();
 
 /// Gives the findings so far to the error handler.
 void report_findings() noexcept;
@@ -39,6 +46,8 @@ void report_findings() noexcept;
 size_t clear_reports();
 
 [[noreturn]] void abort_for_lack_of_memory() noexcept;
+/// After the driver has failed the checker, which may have missed a wait.
+void forget_work_so_far();
 /// Calls `function`, which updates the checker's state, and reports what it throws. Half an update
 /// would lead to false reports or none, so running out of host memory ends the process.
 template <class Function>
@@ -48,6 +57,9 @@ void update(Function function) noexcept {
       function();
     } catch (const std::bad_alloc&) {
       abort_for_lack_of_memory();
+    } catch (const Failure&) {
+      forget_work_so_far();
+      throw;
     }
   });
 }
@@ -68,6 +80,7 @@ void observe(Function function) noexcept {
 
 /// Work whose accesses are unknown.
 void submitted(Stream& stream);
+void lent(Stream& stream);
 /// Before the handle goes.
 void closing(Stream& stream);
 void recorded(Event& event, Stream& stream, bool external = false);
@@ -109,8 +122,11 @@ class WorkSoFar {
 };
 
 /// Calls `add` with a continuation that tells the checker and then runs the program's.
-void add_continuation(WorkSoFar work, const rill_closure& closure,
+void add_continuation(const void* queue, WorkSoFar work, const rill_closure& closure,
                       const std::function<void(rill_continuation, void*)>& add);
+
+/// The program has learned that the completion queue has run all its continuations.
+void drained(const void* queue);
 
 /// Calls `submit` with a release callback that tells the checker and then runs the program's, and
 /// with a function that does the same for `function`. What a release frees may come back at the
@@ -131,7 +147,41 @@ void closing(const rill_module& module);
 void copying(Stream& stream, const rill_copy_region& volume, bool reads_at_once, bool reads_later,
              bool awaits_transfers);
 void filled(Stream& stream, const void* to, size_t row_bytes, size_t rows, size_t pitch);
-void launched(Stream& stream, const char* kernel, std::span<const rill_argument_memory> memory);
+
+/// For ThreadSanitizer: the calling thread makes these accesses. See `copying` for the flag.
+void access_now(std::span<const rill_region> regions, bool awaits_transfers);
+
+/// Around a call that submits work, so that the work does not fall within another's watch.
+class Unwatched {
+ public:
+  Unwatched() noexcept;
+  ~Unwatched();
+  Unwatched(const Unwatched&) = delete;
+  Unwatched& operator=(const Unwatched&) = delete;
+};
+
+/// Around a call that submits a copy, a fill or a host function.
+class OtherWork {
+ public:
+  /// The regions are those that rill's own code accesses for it, the destination first.
+  OtherWork(Stream& stream, std::span<const rill_region> regions, bool runs_program) noexcept;
+
+ private:
+  const Unwatched unwatched_;
+  std::shared_ptr<void> submitted_;
+};
+
+struct Launch {
+  const char* name;
+  std::span<void* const> arguments;
+  const size_t* argument_bytes;
+  std::span<const rill_span> memory{};  // of each argument, if the caller has said
+};
+/// Calls `submit`, which launches the kernel, and finds the kernel's accesses.
+void launch(Stream& stream, const Launch& launch, const std::function<void()>& submit);
+/// Makes one of the program's own calls to the driver, which is on that context.
+int check_raw_call(Context& context, const base::RawCall& call);
+void count_unseen_raw_call();
 
 /// With no stream, the host's.
 void declare_accesses(Stream* stream, std::span<const rill_region> regions);
@@ -160,10 +210,12 @@ void captured(const Graph& graph, const std::shared_ptr<OpenCapture>& capture);
 void adopted(const Graph& graph, const Context& context);
 /// `graph` now runs what `source` holds.
 void copied(const Graph& graph, const Graph& source);
-void launched(const Graph& graph, Stream& stream);
+/// Calls `submit`, which launches the graph.
+void launch(const Graph& graph, Stream& stream, const std::function<void()>& submit);
 void took_handle(Stream& stream, const rill_launch_handle& handle);
 /// With no `argument`, its shape.
-void patched(const Graph& graph, const rill_launch_handle& handle, size_t argument = SIZE_MAX);
+void patched(const Graph& graph, const rill_launch_handle& handle, size_t argument = SIZE_MAX,
+             const void* value = nullptr, size_t bytes = 0);
 void destroying(const Graph& graph);
 
 }  // namespace checker

@@ -2,8 +2,11 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <ranges>
 
 #include "base/settings.hpp"
+#include "base/symbol_name.hpp"
+#include "src/check/host_guard.hpp"
 #include "src/check/state.hpp"
 
 namespace rill::core::checker {
@@ -13,6 +16,8 @@ constexpr int kExitStatus = 66;  // as the sanitizers' for a race
 
 enum class Mode { off, report, abort };
 
+void summarize();
+
 struct Settings {
   Settings() {
     mode = base::word_setting("RILL_CHECK", Mode::off,
@@ -21,10 +26,13 @@ struct Settings {
     quarantine_bytes = size_t{base::number_setting("RILL_CHECK_QUARANTINE_MIB", 256, 0, 1 << 20)}
                        << 20;
     enabled = true;
+    process = getpid();
+    std::atexit(summarize);
   }
 
   Mode mode = Mode::off;
   size_t quarantine_bytes = 0;
+  pid_t process = 0;  // and not a child that it forks
 };
 
 const Settings& settings() {
@@ -37,9 +45,9 @@ struct Reports {
   std::atomic<bool> has_findings{false};
   std::deque<Finding> findings RILL_GUARDED_BY(mutex);
   // One place can be reached by many stacks, but naming it is slow.
-  std::set<std::pair<CallSite, CallSite>> stacks RILL_GUARDED_BY(mutex);
-  std::set<std::pair<std::string, std::string>> places RILL_GUARDED_BY(mutex);
-  pid_t summary_due_in RILL_GUARDED_BY(mutex) = 0;
+  std::set<std::tuple<CallSite, CallSite, bool>> stacks RILL_GUARDED_BY(mutex);
+  /// Whether each was certain.
+  std::map<std::pair<std::string, std::string>, bool> places RILL_GUARDED_BY(mutex);
 };
 
 Reports& reports() { return base::immortal<Reports>(); }
@@ -48,14 +56,22 @@ std::string on_stream(const Operation& operation) {
   return operation.stream.empty() ? "" : fmt::format(" on stream '{}'", operation.stream);
 }
 
+std::string name_of(const Operation& operation) {
+  constexpr size_t kLongest = 100;
+  if (operation.kind != Operation::kKernel) return operation.name;
+  const std::string name = base::plain_name(operation.name.c_str());
+  return fmt::format("kernel '{}{}'", name.substr(0, kLongest),
+                     name.size() > kLongest ? "..." : "");
+}
+
 std::string describe(const Actor& actor, const char* does, const std::string& place) {
   const Operation& operation = *actor.operation;
   if (!actor.launch)
-    return fmt::format("{} {} them{}\n      at {}", operation.name, does, on_stream(operation),
+    return fmt::format("{} {} them{}\n      at {}", name_of(operation), does, on_stream(operation),
                        place);
   return fmt::format(
       "{} {} them in a graph that runs{}, and was captured{}\n      at {}\n      launched at {}",
-      operation.name, does, on_stream(*actor.launch), on_stream(operation), place,
+      name_of(operation), does, on_stream(*actor.launch), on_stream(operation), place,
       checker::describe(actor.launch->site));
 }
 
@@ -94,38 +110,79 @@ std::string remedy(const Finding& finding) {
   else
     wait = fmt::format("make stream '{}' wait for stream '{}' between the two{}", later, earlier,
                        in_one_graph ? ", in the capture" : "");
-  return wait +
-         ". If a vendor's call orders them, say so with rill::declare_order or "
-         "rill::declare_synchronized";
+  if (!Locked()->sees_raw_calls)
+    wait +=
+        ". If a vendor's call orders them, say so with rill::declare_order or "
+        "rill::declare_synchronized";
+  return wait;
+}
+
+/// The declaration that would settle a possible race.
+std::string advice(const Finding& finding) {
+  std::string text;
+  for (const auto& [actor, does] :
+       {std::pair{&finding.first, finding.first_does}, {&finding.second, finding.second_does}}) {
+    const Operation& operation = *actor->operation;
+    const bool is_in_doubt =
+        std::string_view(does).starts_with("may") ||
+        (finding.first.launch && finding.first.launch == finding.second.launch);
+    if (operation.kind == Operation::kKernel && is_in_doubt)
+      text += fmt::format(
+          "\n  or:    if {} does not touch those bytes, put rill::declare_launch(stream, "
+          "rill::reads(...), rill::writes(...)) before it, with the bytes that it does",
+          name_of(operation));
+  }
+  return text;
+}
+
+std::string counted(size_t count, const char* noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void summarize() {
+  if (settings().process != getpid()) return;
+  report_host_accesses();
+  report_findings();
   base::Lock lock(reports().mutex);
-  const size_t count = reports().places.size();
-  if (std::exchange(reports().summary_due_in, 0) != getpid() || count == 0) return;
+  const size_t races = std::ranges::count(std::views::values(reports().places), true),
+               possible = reports().places.size() - races;
   lock.unlock();
-  std::fprintf(stderr, "rill: RILL_CHECK made %zu report%s, so the exit status is %d\n", count,
-               count == 1 ? "" : "s", kExitStatus);
-  std::exit(kExitStatus);  // the C library goes on with the other exit handlers
+  std::string result = counted(races, "race") + " and " + counted(possible, "possible race");
+  if (races > 0)
+    result += fmt::format(", so the exit status is {}", kExitStatus);
+  else if (possible == 0 && totals.kernels == 0)
+    result = "nothing, but it saw no kernel's accesses, so that proves little";
+  std::fputs(
+      fmt::format(
+          "rill: RILL_CHECK saw {} and {} copies and fills, and could not see {}. It found {}\n",
+          counted(totals.kernels, "kernel"), totals.transfers.load(),
+          counted(totals.unseen_operations, "operation"), result)
+          .c_str(),
+      stderr);
+  if (races > 0) std::exit(kExitStatus);  // the C library goes on with the other exit handlers
 }
 
 void report_once(const Finding& finding) {
-  const std::string first = checker::describe(finding.first.operation->site),
-                    second = checker::describe(finding.second.operation->site);
+  const std::string first = checker::describe(finding.first.operation->site,
+                                              finding.first.operation->name),
+                    second = checker::describe(finding.second.operation->site,
+                                               finding.second.operation->name);
   {
     const base::Lock lock(reports().mutex);
-    if (!reports().places.insert(std::minmax(first, second)).second) return;
-    if (std::exchange(reports().summary_due_in, getpid()) == 0) std::atexit(summarize);
+    const auto [known, is_new] =
+        reports().places.emplace(std::minmax(first, second), finding.is_certain);
+    if (!is_new && (!finding.is_certain || std::exchange(known->second, true))) return;
   }
   const bool is_stale = finding.first.operation->kind == Operation::kDrop;
-  const std::string text =
-      fmt::format("{} {}\n  first: {}\n  then:  {}\n  fix:   {}",
-                  is_stale ? "use after a drop of" : "race: nothing orders two accesses to",
-                  describe_bytes(finding), describe(finding.first, finding.first_does, first),
-                  describe(finding.second, finding.second_does, second), remedy(finding));
+  const std::string text = fmt::format(
+      "{}{} {}\n  first: {}\n  then:  {}\n  fix:   {}{}", finding.is_certain ? "" : "possible ",
+      is_stale ? "use after a drop of" : "race: nothing orders two accesses to",
+      describe_bytes(finding), describe(finding.first, finding.first_does, first),
+      describe(finding.second, finding.second_does, second), remedy(finding),
+      finding.is_certain ? "" : advice(finding));
   const char* device = finding.first.operation->device;
   report({RILL_ERROR_RACE, 0, "check", device, text.c_str()});
-  if (settings().mode == Mode::abort) std::abort();
+  if (finding.is_certain && settings().mode == Mode::abort) std::abort();
 }
 
 }  // namespace
@@ -133,6 +190,8 @@ void report_once(const Finding& finding) {
 std::atomic<bool> enabled{false};
 
 void read_settings() { settings(); }
+
+bool finds_races() { return settings().mode != Mode::off; }
 
 void abort_for_lack_of_memory() noexcept {
   std::fputs("rill: RILL_CHECK is out of host memory, and cannot go on\n", stderr);
@@ -144,7 +203,9 @@ size_t quarantine_bytes() { return settings().quarantine_bytes; }
 void add_finding(Finding finding) {
   const base::Lock lock(reports().mutex);
   if (!reports()
-           .stacks.emplace(finding.first.operation->site, finding.second.operation->site)
+           .stacks
+           .emplace(finding.first.operation->site, finding.second.operation->site,
+                    finding.is_certain)
            .second)
     return;
   reports().findings.push_back(std::move(finding));

@@ -19,6 +19,7 @@ namespace rill::core::checker {
 /// A native stream, whichever handles it has.
 struct Queue {
   Cursor cursor;
+  std::string name;  // of a handle of rill's, if it has had one
   bool is_closed = false;
   bool is_exposed = false;  // other code has, or had, the native handle
 };
@@ -37,15 +38,18 @@ struct EventState {
   Clock clock;           // of its latest record
   uint64_t capture = 0;  // the capture that this clock belongs to, if any
   bool is_exported = false;
+  bool is_recorded_by_graphs = false;  // which the checker cannot see into
 };
 
-inline constexpr std::string_view kBuffer = "buffer", kScratch = "scratch";
+inline constexpr std::string_view kBuffer = "buffer", kScratch = "scratch",
+                                  kRawAllocation = "allocation";
 
-/// A buffer or scratch.
+/// A buffer, scratch, or what the program has allocated from the driver.
 struct Allocation {
   const Context& context;
   const uintptr_t begin;
   const size_t bytes;
+  const rill_memory_kind kind;
   const std::string_view noun;
   const std::shared_ptr<const Operation> creation;
   std::shared_ptr<const Operation> drop{};
@@ -57,7 +61,8 @@ struct Allocation {
   std::vector<Epoch> gates{};
   bool is_captures_own = false;  // it was made in a capture
   bool is_in_graph = false;
-  bool is_replaced = false;  // by another at its address
+  bool is_replaced = false;    // by another at its address
+  bool has_own_pages = false;  // see host_guard.hpp
   History history{};
 };
 using AllocationPtr = std::shared_ptr<Allocation>;
@@ -69,6 +74,10 @@ struct Access {
   size_t argument = SIZE_MAX;
   AllocationPtr allocation{};     // null for memory that is not rill's
   bool awaits_transfers = false;  // see `copying`
+  Certainty certainty = Certainty::kExact;
+  std::shared_ptr<const Changes> changes{};
+  /// A kernel was given this memory, and is presumed to read it unless it is seen to change it.
+  bool is_watched = false;
 
   static constexpr size_t kDeclared = SIZE_MAX - 1;
 };
@@ -87,6 +96,7 @@ struct Plan {
   };
 
   std::vector<Node> nodes;
+  size_t kernels = 0, unseen_operations = 0;
   /// Each is the end of the latest launch of any graph that shares some scratch.
   std::set<std::shared_ptr<Clock>> orders;
   /// Each is the end of all launches of the graphs that keep some capture's objects.
@@ -112,7 +122,7 @@ struct GraphState {
 /// What a thread has given to rill_declare_launch.
 struct NextLaunch {
   Accesses declared;
-  const Stream* declared_on = nullptr;
+  uintptr_t declared_on = 0;  // the stream's key
 };
 
 struct Finding {
@@ -120,11 +130,21 @@ struct Finding {
   const char *first_does, *second_does;
   Interval bytes;
   AllocationPtr allocation;
+  bool is_certain = true;
 };
+
+/// For the summary.
+struct Totals {
+  std::atomic<size_t> kernels{0}, transfers{0}, unseen_operations{0};
+};
+inline constinit Totals totals;
 
 struct State {
   base::Mutex mutex{base::Rank::checker};
   std::unordered_map<const Context*, Device> devices;
+  /// Whether the drop-in tells of raw calls, so that no order has to be assumed for them.
+  bool sees_raw_calls = false;
+  std::unordered_map<const void*, std::shared_ptr<EventState>> native_events;
   std::unordered_map<const Event*, std::shared_ptr<EventState>> events;
   std::unordered_map<uint64_t, std::shared_ptr<OpenCapture>> captures;
   std::unordered_map<const Graph*, GraphState> graphs;
@@ -135,6 +155,8 @@ struct State {
   std::deque<AllocationPtr> dropped;               // the oldest first
   uint64_t drops = 0;
   History other_memory;
+  /// The latest copies and fills, which a copy that reads its source at once waits for.
+  std::deque<std::pair<Region, std::shared_ptr<Step>>> transfer_steps;
 };
 
 /// The way to the state, which holds its lock.
@@ -149,19 +171,41 @@ class Locked {
 
 // ---- order.cpp
 
+/// A native stream, and how it is ordered with the null stream.
+struct StreamKey {
+  StreamKey(const Stream& stream);
+  /// For a raw stream that is neither of the default streams.
+  StreamKey(Context& context, void* native, bool is_blocking);
+
+  Context& context;
+  uintptr_t key;
+  bool is_null = false, is_blocking = false;
+  bool is_exposed = true;
+  std::string name;  // empty for a raw stream
+};
+
 /// A stream, and the capture that it is in. Finding that may call the driver, so make it unlocked.
-struct Target {
+struct Target : StreamKey {
   explicit Target(Stream& handle);
+  /// For a raw call outside a capture.
+  Target(const StreamKey& key, void* native);
 
   bool is_in_foreign_capture() const { return capture && !capture->own; }
   std::shared_ptr<const Operation> operation(std::string name,
                                              Operation::Kind kind = Operation::kWork) const;
 
-  Stream& stream;
+  Stream* const stream = nullptr;  // null for a raw call
+  void* const native;
   const std::shared_ptr<Capture> capture;
 };
 
-const QueuePtr& queue_of(const Locked& state, const Stream& stream);
+const QueuePtr& queue_of(const Locked& state, const StreamKey& stream);
+void close_queue(const Locked& state, const StreamKey& stream);
+/// What a wait for the stream, or for the whole context, covers.
+Clock work_of(const Locked& state, const StreamKey& stream);
+Clock work_of(const Locked& state, const Context& context);
+/// The program has learned that the work has finished.
+void learn(const Locked& state, const Clock& work);
 /// Null unless the stream is in a capture that rill began.
 OpenCapture* capture_of(const Locked& state, const Target& target);
 std::shared_ptr<EventState>& state_of(const Locked& state, const Event& event);
@@ -192,11 +236,34 @@ class Turn {
 
 /// The buffer or scratch at that address, even if it has been dropped. Null for other memory.
 AllocationPtr allocation_at(const Locked& state, uintptr_t address);
+/// Whether a graph's access to a dropped allocation is to memory that graphs keep.
+bool is_kept_for_graphs(const Allocation& allocation);
+Accesses accesses_of(std::span<const rill_region> regions);
+const char* verb_of(rill_access mode, Certainty certainty);
 /// Makes the stream a user of the allocation, as declaring its use does.
 void add_user(const Locked& state, const Target& target, Allocation& allocation);
+/// One operation on the stream makes these accesses. A transfer and a kernel use their buffers.
+void submit(const Target& target, std::string name, Accesses accesses, Operation::Kind kind);
+/// Work whose accesses are unknown.
+void submit_unseen(const Target& target);
 /// Compares an access with those before it. The host's has an epoch with no lane.
 void run_access(const Locked& state, const Access& access, const Actor& actor, const Clock& clock,
                 const Epoch& epoch);
+
+// ---- allocations.cpp
+
+/// Forgets the allocations that had any of those bytes.
+void forget_earlier_owners(const rill_span& span);
+
+// ---- kernels.cpp
+
+/// Adds what a kernel is given through one argument, whose value has those bytes.
+void add_given(const Locked& state, Accesses& accesses, size_t argument, const void* value,
+               size_t bytes);
+/// The same as `launch`.
+void run_kernel(const Target& target, const Launch& launch, const std::function<void()>& submit);
+/// Calls `submit`, and returns the plan with the accesses that its kernels have made.
+Plan run_kernels(const Target& target, const Plan& plan, const std::function<void()>& submit);
 
 // ---- reports.cpp
 

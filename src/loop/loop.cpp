@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/settings.hpp"
+#include "base/thread_sanitizer.hpp"
 #include "src/device/backend.hpp"
 #include "src/stream/ordering.hpp"
 #include "src/stream/synchronize.hpp"
@@ -66,11 +67,12 @@ AtExit(Function) -> AtExit<Function>;
 
 void Loop::Body::operator()() const {
   assert_no_lock();
+  const base::tsan::Shown shown;
   if (const int code = function(user))
     fail(RILL_ERROR_CALLBACK, "the loop's body returned {}", code);
 }
 
-Loop::Loop(Stream& stream, rill_loop_mode asked) : stream_(stream) {
+Loop::Loop(Stream& stream, rill_loop_mode asked, bool is_checked) : stream_(stream) {
   Context& context = stream.context;
   context.check_alive();
   if (static_cast<unsigned>(asked) > RILL_LOOP_GRAPH)
@@ -79,7 +81,9 @@ Loop::Loop(Stream& stream, rill_loop_mode asked) : stream_(stream) {
   if (mode == RILL_LOOP_EAGER)
     eager_because_ = asked == mode ? "its options say so" : "RILL_LOOP says so";
 
-  if (is_cuda(context) && dropin() && dropin()->is_batching()) {
+  if (is_checked) {
+    eager_because_ = "RILL_CHECK or ThreadSanitizer has to see each launch";
+  } else if (is_cuda(context) && dropin() && dropin()->is_batching()) {
     dropin_scope_ = dropin()->create(mode == RILL_LOOP_EAGER);
     if (!dropin_scope_) throw std::bad_alloc();
   } else if (mode == RILL_LOOP_AUTO) {

@@ -19,7 +19,7 @@ class Loop : public rill_loop {
     void* user;
   };
 
-  Loop(Stream& stream, rill_loop_mode mode);
+  Loop(Stream& stream, rill_loop_mode mode, bool is_checked);
   ~Loop();
 
   /// 0 is no key.

@@ -3,15 +3,18 @@
 #include <dlfcn.h>
 
 #include "base/settings.hpp"
+#include "base/thread_sanitizer.hpp"
 #include "src/support/sized.hpp"
 #include "src/support/wait.hpp"
 
 namespace rill::core {
 namespace {
 
-/// A block's overrun lands in its own slab, where these tools see no error.
+/// A block's overrun lands in its own slab, where these tools see no error. And ThreadSanitizer
+/// would take a block's next owner to race with its last.
 bool is_checked_for_overruns(const Context& context) {
-  if (context.can(RILL_CAPABILITY_HOST_KERNELS)) return dlsym(RTLD_DEFAULT, "__asan_init");
+  if (context.can(RILL_CAPABILITY_HOST_KERNELS))
+    return dlsym(RTLD_DEFAULT, "__asan_init") || base::tsan::is_active();
   return !base::setting("NV_SANITIZER_INJECTION_PORT_BASE").empty();  // compute-sanitizer
 }
 

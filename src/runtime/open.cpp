@@ -59,6 +59,8 @@ Context& find_or_make(Backend& backend, int ordinal, bool& is_first) {
 
 Context& open_device(Backend& backend, int ordinal) {
   checker::read_settings();
+  if (backend.driver().capabilities & RILL_CAPABILITY_HOST_KERNELS)
+    checker::look_for_thread_sanitizer();
   bool is_first = false;
   Context& context = find_or_make(backend, ordinal, is_first);
   if (const char* passed_over = backend.info().reason; is_first && *passed_over)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/settings.hpp"
+#include "base/thread_sanitizer.hpp"
 #include "src/capture/capture.hpp"
 #include "src/memory/naming.hpp"
 #include "src/support/parallel_job.hpp"
@@ -59,6 +60,12 @@ struct Run final : ParallelJob {
 struct ForEach final : PendingRelease {
   static int run(const rill_launch_shape*, void* const*, void* self) {
     const auto& kernel = *static_cast<const ForEach*>(self);
+    if (base::tsan::Operation* sanitized = base::tsan::running) {
+      Run run{kernel.function, kernel.user, kernel.count,
+              std::min(kernel.count, base::tsan::kParts)};
+      sanitized->run_parts([&](size_t) { run.do_piece(); });
+      return run.failed;
+    }
     static const unsigned threads = base::usable_cpus(getpid());
     Run run{kernel.function, kernel.user, kernel.count,
             std::min<size_t>(kernel.count, threads * kPiecesPerThread)};
@@ -82,7 +89,7 @@ struct ForEach final : PendingRelease {
 }  // namespace
 
 void for_each(Stream& stream, const char* name, size_t count, rill_range_function function,
-              rill_callback release, void* user, size_t user_bytes) {
+              void* user, size_t user_bytes, rill_callback release, void* released) {
   if (!stream.context.can(RILL_CAPABILITY_HOST_KERNELS))
     stream.context.fail(RILL_ERROR_WRONG_DEVICE,
                         "'{}' was not built for this backend; build its file with that device's "
@@ -90,7 +97,7 @@ void for_each(Stream& stream, const char* name, size_t count, rill_range_functio
                         name);
   if (count == 0) {
     stream.context.check_alive();
-    return Owner().take(release, user);
+    return Owner().take(release, released);
   }
   ParallelJob::prepare();
   auto kernel = std::make_unique<ForEach>();
@@ -108,7 +115,7 @@ void for_each(Stream& stream, const char* name, size_t count, rill_range_functio
     rill_host_kernel entry{ForEach::run, kernel.get()};
     const rill_launch launch{&entry, {sizeof launch.shape, {1, 1, 1}, {1, 1, 1}}};
     submission.call<&rill_backend::launch>(&launch);
-    kernel->owner.take(release, user);
+    kernel->owner.take(release, released);
     keeper.keep(std::move(kernel));
   });
 }

@@ -7,6 +7,6 @@ namespace rill::core {
 
 /// See rill_stream_for_each.
 void for_each(Stream& stream, const char* name, size_t count, rill_range_function function,
-              rill_callback release, void* user, size_t user_bytes);
+              void* user, size_t user_bytes, rill_callback release, void* released);
 
 }  // namespace rill::core

@@ -17,11 +17,11 @@ include_directories(.. ${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${RILL_CUDA_HEADERS})
 link_libraries(rill_warnings Threads::Threads ${CMAKE_DL_LIBS})
 
-add_executable(batching_test behaviour_test.cpp engine_test.cpp harness.cpp loading_test.cpp
+add_executable(batching_test behaviour_test.cpp checking_test.cpp engine_test.cpp harness.cpp loading_test.cpp
   roles_test.cpp ../support/child.cpp ../../dropin/cuda/roles.cpp ${parts}/cuda_api.txt)
 target_link_libraries(batching_test PRIVATE catch_main rill_batch)
 target_compile_options(batching_test PRIVATE -O0)
-add_dependencies(batching_test rill-run)
+add_dependencies(batching_test rill-run rill)
 if(RILL_SANITIZE)
   target_compile_definitions(batching_test PRIVATE RILL_SANITIZED)
 endif()
@@ -54,7 +54,7 @@ function(add_batching_part name type)
   add_dependencies(batching_test batching_${name})
 endfunction()
 
-add_batching_part(driver SHARED simulated_driver/contexts.cpp simulated_driver/graphs.cpp
+add_batching_part(driver SHARED simulated_driver/checking.cpp simulated_driver/contexts.cpp simulated_driver/graphs.cpp
   simulated_driver/kernels.cpp simulated_driver/streams.cpp)
 set_target_properties(batching_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${parts}/simulated)
@@ -65,7 +65,7 @@ add_batching_part(rig OBJECT subject/subject.cpp)
 target_compile_options(batching_rig PUBLIC -O0 -g1)
 target_link_libraries(batching_rig PUBLIC batching_driver)
 add_batching_part(subject PROGRAM subject/blocking.cpp subject/errors.cpp subject/observers.cpp
-  subject/random_programs.cpp subject/routes.cpp)
+  subject/races.cpp subject/random_programs.cpp subject/routes.cpp)
 target_link_libraries(batching_subject PRIVATE batching_rig)
 target_link_options(batching_subject PRIVATE LINKER:-z,now,-z,relro)
 

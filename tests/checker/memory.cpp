@@ -5,15 +5,15 @@
 
 using namespace test;
 
-TEST_CASE_METHOD(Checked, "a module's kernel reads a span of const, and says nothing of others") {
+TEST_CASE_METHOD(Checked, "a kernel is presumed to read only the span that it is given") {
   const rill::Kernel kernel = kernels(gpu).affine;
-  a.fill(x, 1), finish_unseen(a);
-  b.launch(kernel, {1, 1}, x, 0, 1, 0);
+  a.fill(x.subspan(50, 50), 1), finish_unseen(a);
+  b.launch(kernel, {1, 1}, x.subspan(0, 50), 0, 1, 0);
   CHECK(reports() == 0);
   b.launch(kernel, {1, 1}, rill::Span<const int>(x), 0, 1, 0);
   CHECK(reports() == 1);
   INFO(latest);
-  CHECK(contains(latest, "kernel 'affine' reads them on stream 'b'"));
+  CHECK(contains(latest, "kernel 'affine' may read them on stream 'b'"));
 }
 
 TEST_CASE_METHOD(Checked, "a dropped module takes its variables' accesses with it, and no others") {

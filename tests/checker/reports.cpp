@@ -40,9 +40,21 @@ TEST_CASE("a report names both operations once, and the process then fails with 
             "  then:  a fill writes them on stream 'solve'\n      at " + at(3) +
             "  fix:   make stream 'solve' wait for stream 'upload' between the two. If a vendor's "
             "call orders them, say so with rill::declare_order or rill::declare_synchronized\n"
-            "rill: RILL_CHECK made 1 report, so the exit status is 66\n");
+            "rill: RILL_CHECK saw 0 kernels and 6 copies and fills, and could not see 6 "
+            "operations. It found 1 race and 0 possible races, so the exit status is 66\n");
   CHECK(contains(outcome.out, "test case"));  // which was still in a buffer
   CHECK(outcome.status == 66);
+}
+
+TEST_CASE("child: launches no kernel", "[.]") {
+  rill::Stream(device()).call([] {});
+}
+
+TEST_CASE("a run in which the checker saw no kernel is not called clean") {
+  const Outcome outcome = run_case("child: launches no kernel", {"RILL_CHECK=1"});
+  CHECK(outcome.status == 0);
+  CHECK(
+      contains(outcome.err, "could not see 1 operation. It found nothing, but it saw no kernel's"));
 }
 
 TEST_CASE("RILL_CHECK can stop at the first report, be off, or be mistyped") {

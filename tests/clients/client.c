@@ -34,7 +34,7 @@ static int add_kernel(const rill_launch_shape* shape, void* const* arguments, vo
 
 static void launch_add(int32_t amount) {
   void* const arguments[] = {&values.data, &amount};
-  const rill_argument_memory memory[2] = {{values, RILL_ACCESS_WRITE}};
+  const rill_span memory[2] = {values};
   const rill_launch_options options = {.size = sizeof options, .memory = memory};
   OK(rill_stream_launch(first, add, &kShape, &options, arguments, kAddArguments, 2));
 }

@@ -40,7 +40,7 @@ Driver::Driver(const Traits& traits) : traits(traits) {
   rill::detail::check(rill_backend_register(&table_));
   context = rill::Context::open(name);
   context.set_limit(rill::Limit::copy_threads, 1);
-  kernel_ = rill::Kernel::host(context, [](const Accesses*) {});
+  kernel_ = rill::Kernel::host(context, [](const Accesses*, Captures) {});
 }
 
 // ---- Rules
@@ -294,6 +294,7 @@ void Driver::fill_in_kernel_calls() {
   table_.launch = entry([](Driver& self, void* stream, const rill_launch* launch) {
     void* const kernel = launch->kernel;
     Work work{*as<const Accesses*>(launch->arguments[0])};
+    work.changes_bytes = kernels_capture_addresses;
     if (self.machine.contains(kernel)) work.accesses.push_back({kernel, 1, false});
     return self.submit(stream, std::move(work));
   });

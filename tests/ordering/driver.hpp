@@ -58,9 +58,13 @@ class Driver {
   }
   /// Any source compiles to such a kernel, which also reads its module's code.
   static void launch(rill::StreamRef stream, const rill::Kernel& kernel, const Accesses& accesses) {
-    stream.launch(kernel, {1, 1}, &accesses);
-    declare(stream, accesses);
+    Captures captures{};
+    for (size_t i = 0; kernels_capture_addresses && i < accesses.size(); ++i)
+      captures.at(i) = accesses[i].begin;
+    stream.launch(kernel, {1, 1}, &accesses, captures);
+    if (!kernels_capture_addresses) declare(stream, accesses);
   }
+  using Captures = std::array<const void*, 32>;
   void launch_raw(void* stream, const Accesses& accesses) { submit(stream, {accesses}); }
 
   const Traits traits;

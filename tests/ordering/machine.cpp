@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -26,8 +27,9 @@ bool observe_copy(void* to, const void* from, size_t bytes) {
 }  // namespace
 
 Machine::Machine()
-    : space_(static_cast<char*>(
-          mmap(nullptr, kSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
+    : space_(static_cast<char*>(mmap(nullptr, kSpace,
+                                     kernels_capture_addresses ? PROT_READ | PROT_WRITE : PROT_NONE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
   if (space_ == MAP_FAILED) throw std::runtime_error("cannot reserve 4 GiB of addresses");
   restart(0);
   only_machine = this;
@@ -112,7 +114,13 @@ void Machine::finish(Operation& operation) {
   }
   const Work work = std::exchange(operation.work, {});
   running_ = &operation;
-  for (const Access& access : work.accesses) touch(access);
+  for (const Access& access : work.accesses) {
+    touch(access);
+    if (work.changes_bytes && access.writes)
+      for (char& byte :
+           std::span(static_cast<char*>(const_cast<void*>(access.begin)), access.bytes))
+        ++byte;
+  }
   if (work.function) work.function(work.user);
   running_ = nullptr;
   finished_.join(operation.clock);

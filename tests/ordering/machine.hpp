@@ -17,7 +17,12 @@ struct Work {
   rill_callback function = nullptr;
   void* user = nullptr;
   std::shared_ptr<const void> kept;  ///< until it has run
+  bool changes_bytes = false;
 };
+
+/// Whether kernels are like lambdas: they declare nothing, and change the bytes that they write.
+/// Otherwise nothing may touch a machine's memory.
+inline bool kernels_capture_addresses = false;
 
 struct Operation;
 using OperationPtr = std::shared_ptr<Operation>;

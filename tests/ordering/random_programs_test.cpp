@@ -103,6 +103,7 @@ TEST_CASE("RILL_CHECK agrees with the simulated device", "[.checker]") {
   REQUIRE(rill::is_checking());
   const uint32_t count = rill::base::number_setting("RILL_TEST_PROGRAMS", 2000, 1, 1 << 30);
   const uint32_t first = rill::base::number_setting("RILL_TEST_SEED", 1, 0, 1 << 30);
+  kernels_capture_addresses = GENERATE(false, true);
   size_t by_device = 0, by_checker = 0, by_promises = 0;
   std::string disagreement;
   const auto run = [&](Driver& driver, uint32_t seed, bool forgets_a_wait) {
@@ -130,6 +131,7 @@ TEST_CASE("RILL_CHECK agrees with the simulated device", "[.checker]") {
       count, by_device, by_checker, by_promises);
   INFO(disagreement);
   REQUIRE(disagreement.empty());
-  CHECK(by_device > count / 100);
+  // The checker waits for a kernel that it watches, which hides most races from the device.
+  CHECK((by_device > count / 100 || kernels_capture_addresses));
   CHECK(by_checker > by_promises * 8 / 10);
 }

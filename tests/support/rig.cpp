@@ -3,6 +3,7 @@
 #include <future>
 #include <map>
 #include <numeric>
+#include <rill/check.hpp>
 #include <thread>
 
 namespace test {
@@ -74,6 +75,7 @@ Gate::Gate(rill::Context context, std::chrono::milliseconds limit)
 }
 
 void Gate::hold(rill::StreamRef stream) const {
+  rill::declare_launch(stream, rill::atomically(rill::writes(words_, 4)));
   stream.launch(kernels(context_).hold, {1, 1}, words_);
 }
 

@@ -9,9 +9,17 @@
 extern "C" {
 #endif
 
-/** Whether RILL_CHECK has turned the checker on.
+/** Whether declarations count: RILL_CHECK is on, or the program has ThreadSanitizer.
  * @blocks No. @threads Any. @capture Legal. */
 RILL_API int rill_is_checking(void);
+
+/** What some work does to memory, for the checker. */
+typedef enum rill_access {
+  RILL_ACCESS_UNKNOWN = 0, /**< only a use after a drop is checked */
+  RILL_ACCESS_READ = 1,    /**< and not written */
+  RILL_ACCESS_WRITE = 2,   /**< and perhaps read */
+  RILL_ACCESS_ATOMIC = 3   /**< only by atomic operations, which do not race with each other */
+} rill_access;
 
 /** `layers` of `rows` of `row_bytes`. If any of these is 0, it is empty. */
 typedef struct rill_region {

@@ -85,26 +85,14 @@ RILL_API rill_status rill_module_kernel(rill_module* module, const char* name,
  * @blocks No. @threads Any. @capture Legal. */
 RILL_API rill_status rill_module_symbol(rill_module* module, const char* name, const char** symbol);
 
-/** What some work does to memory, for the checker. */
-typedef enum rill_access {
-  RILL_ACCESS_UNKNOWN = 0, /**< only a use after a drop is checked */
-  RILL_ACCESS_READ = 1,    /**< and not written */
-  RILL_ACCESS_WRITE = 2    /**< and perhaps read */
-} rill_access;
-
-/** For the checker: the memory whose address is one argument of a launch. */
-typedef struct rill_argument_memory {
-  rill_span span;     /**< of no bytes, for an argument that is not such an address */
-  rill_access access; /**< what the kernel does to it */
-} rill_argument_memory;
-
 /** For rill_stream_launch. What the device lacks is RILL_ERROR_UNSUPPORTED. */
 typedef struct rill_launch_options {
   uint32_t size;        /**< of this struct */
   uint32_t cooperative; /**< all blocks run at once, and may wait for each other */
   uint32_t cluster[3];  /**< in blocks, which must divide the grid. 0 counts as 1 */
-  /** For the checker: NULL, or one entry for each argument. */
-  const rill_argument_memory* memory;
+  /** For the checker: NULL, or the memory that each argument points to, with no bytes for any other
+   * argument. */
+  const rill_span* memory;
   /** A promise that each thread calls cudaGridDependencySynchronize before it touches memory, in
    * code for sm_90 and later. The launch may then overlap the end of the kernel before it. Where
    * the device or the kernel's code is older, this has no effect. */

@@ -99,7 +99,8 @@ struct HostReduction {
   T* partials;
   size_t count, parts, width, rows;
   T identity;
-  Operation operation;
+  // As padding, an empty one would leave a stale address for the pool and the checker to find.
+  [[no_unique_address]] Operation operation;
   Function function;
   std::atomic<size_t> finished{0};
 };

@@ -115,6 +115,13 @@ CUresult cuGetProcAddress_v2(const char* name, void** function, int, cuuint64_t 
   if (std::strcmp(name, "cuGetProcAddress") == 0)
     *function = reinterpret_cast<void*>(cuGetProcAddress_v2);
   if (std::strcmp(name, "cuNotExported") == 0) *function = reinterpret_cast<void*>(current);
+  // librill asks for all that it could use.
+  if (!*function && !is_per_thread && std::getenv("RILL_CHECK")) {
+    void* const self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    for (const std::string& symbol :
+         {name + std::string("_v2"), std::string(name), std::string("cuNotSimulated")})
+      if (!*function) *function = dlsym(self, symbol.c_str());
+  }
   return CUDA_SUCCESS;
 }
 
@@ -251,6 +258,9 @@ CUresult cuMemFree(CUdeviceptr address) {
 
 CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned) {
   *address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const Lock lock(state().mutex);
+  const auto begin = reinterpret_cast<CUdeviceptr>(*address);
+  state().pinned[begin] = begin + bytes;
   return CUDA_SUCCESS;
 }
 

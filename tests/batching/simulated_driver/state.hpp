@@ -122,6 +122,7 @@ struct State {
   CUctx_st primary[2];
   std::set<CUcontext> contexts;
   std::map<CUdeviceptr, Allocation> allocations;
+  std::map<CUdeviceptr, CUdeviceptr> pinned;  // the end of each allocation
   uint64_t allocations_made = 0;
   size_t allocated_bytes = 0;
   std::set<CUevent> events;
