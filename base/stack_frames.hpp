@@ -43,7 +43,8 @@ struct Frame {
     const bool is_runtime = (symbol.starts_with("cuda") && std::isupper(symbol[4])) ||
                             symbol.starts_with("libcudart") || symbol.starts_with("__cuda") ||
                             symbol.find("__device_stub__") != std::string::npos ||
-                            place.find("/cuda_runtime.h") != std::string::npos;
+                            place.find("/cuda_runtime.h") != std::string::npos ||
+                            place.find("/include/crt/") != std::string::npos;
     return !in_library && !is_runtime && !is_rill_or_standard() && !is_in_namespace("6Kokkos") &&
            !is_in_namespace("6thrust") && !is_in_namespace("3cub");
   }

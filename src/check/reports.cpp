@@ -126,11 +126,12 @@ std::string advice(const Finding& finding) {
     const bool is_in_doubt =
         std::string_view(does).starts_with("may") ||
         (finding.first.launch && finding.first.launch == finding.second.launch);
-    if (operation.kind == Operation::kKernel && is_in_doubt)
-      text += fmt::format(
-          "\n  or:    if {} does not touch those bytes, put rill::declare_launch(stream, "
-          "rill::reads(...), rill::writes(...)) before it, with the bytes that it does",
-          name_of(operation));
+    if (operation.kind != Operation::kKernel || !is_in_doubt) continue;
+    const std::string line = fmt::format(
+        "\n  or:    if {} does not touch those bytes, put rill::declare_launch(stream, "
+        "rill::reads(...), rill::writes(...)) before it, with the bytes that it does",
+        name_of(operation));
+    if (line != text) text += line;
   }
   return text;
 }

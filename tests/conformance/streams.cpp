@@ -261,8 +261,9 @@ TEST_CASE("a chain through many streams finishes in order") {
 
 TEST_CASE("dependencies, forks and null-stream order all finish on one hardware queue") {
   SKIP_IF(on("host"), "the host backend has no hardware queues");
+  // The checker would run the kernels one at a time, so that they never met in the queue.
   CHECK_CHILD("a chain through*,forks join*,the order holds with*,data goes through*",
-              {"GPU_MAX_HW_QUEUES=1", "CUDA_DEVICE_MAX_CONNECTIONS=1"});
+              {"GPU_MAX_HW_QUEUES=1", "CUDA_DEVICE_MAX_CONNECTIONS=1", "RILL_CHECK=off"});
 }
 
 TEST_CASE("many threads can submit to one stream, and each sees its own work done") {

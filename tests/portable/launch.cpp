@@ -40,8 +40,16 @@ TEST_CASE("launch declares the use of a buffer on a second stream") {
   CHECK(download(second, y)[0] == 1);
 }
 
-ISOLATED_WITH("RILL_CHECK takes an argument's direction from the kernel's parameter",
-              "RILL_CHECK=1") {
+TEST_CASE("RILL_CHECK takes an argument's direction from the kernel's parameter") {
+  const test::Outcome outcome = test::run_case("child: directions", {"RILL_CHECK=1"});
+  INFO(outcome.out << outcome.err);
+  CHECK(outcome.status == 0);
+  CHECK(test::contains(outcome.out, "All tests passed"));
+  CHECK(outcome.err.starts_with("rill: RILL_CHECK saw"));
+  CHECK(std::ranges::count(outcome.err, '\n') == 1);
+}
+
+TEST_CASE("child: directions", "[.]") {
   REQUIRE(rill::is_checking());
   NEEDS_GPU();
   ReportedErrors errors;
