@@ -31,9 +31,9 @@ std::optional<Vendor> load_vendor(const rill::BackendInfo& backend) {
 }
 
 std::optional<Vendor> load_dropin(const rill::BackendInfo& backend) {
-  return std::string_view(backend.name) == "hip"
-             ? load(backend, dropin_function("rill_dropin_symbol"))
-             : std::nullopt;
+  const bool has_dropin =
+      std::string_view(backend.name) == "hip" && dropin_function("rill_dropin_bare_symbol");
+  return has_dropin ? load(backend, dlsym) : std::nullopt;
 }
 
 void fail_raw(int code) {

@@ -8,7 +8,7 @@ endblock()
 # add_dropin(VENDOR SOURCE...) makes rill::<vendor>_dropin, which exports what exports.map lists.
 function(add_dropin vendor)
   set(target rill_${vendor}_dropin)
-  add_library(${target} SHARED ${ARGN} ../common/settings.cpp)
+  add_library(${target} SHARED ${ARGN} ../common/first_use.cpp ../common/loaded_library.cpp ../common/settings.cpp)
   add_library(rill::${vendor}_dropin ALIAS ${target})
   set_property(GLOBAL APPEND PROPERTY RILL_DROPINS ${target})
   set_target_properties(${target} PROPERTIES
@@ -30,8 +30,7 @@ function(add_dropin vendor)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
 
-  # Link options precede libraries, which puts the drop-in ahead of the vendor's. --as-needed would
-  # drop a drop-in that the program does not call, and HIP if the program's calls are all wrapped.
+  # --as-needed would drop a drop-in, which the program does not call.
   target_link_options(${target} INTERFACE
     "LINKER:--no-as-needed,$<TARGET_FILE:rill::${vendor}_dropin>")
 endfunction()

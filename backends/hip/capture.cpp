@@ -9,6 +9,7 @@
 #include "backends/hip/capture.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <thread>
 #include <tuple>
@@ -21,6 +22,8 @@
 
 namespace rill::backends::rocm {
 namespace {
+
+std::atomic<bool> empty_fill_is_refused{false};
 
 /// A stream. The per-thread handle is another one for each thread and device.
 struct Name {
@@ -165,10 +168,27 @@ int tie_up(const Frontier& frontier, bool& loose) {
 
 }  // namespace
 
+void try_empty_fill(void* context, Handle new_stream) {
+  static std::atomic<bool> has_tried{false};
+  if (!api.failed_end_frees_graph || has_tried.exchange(true)) return;
+  const auto attempt = [&] {
+    Handle graph = nullptr;
+    if (api.probe_fill(nullptr, 0, 0, new_stream) != 0 ||
+        api.hipStreamBeginCapture(new_stream, kCaptureRelaxed) != 0)
+      return 0;
+    const bool is_refused = api.probe_fill(nullptr, 0, 0, new_stream) != 0;
+    if (api.hipStreamEndCapture(new_stream, &graph) == 0 && api.hipGraphDestroy(graph) == 0)
+      empty_fill_is_refused = is_refused;
+    return 0;
+  };
+  // On a thread of its own, so that the caller's last error stays.
+  on_other_thread([&] { return on_device(context, attempt); });
+}
+
 bool is_capturing(Handle stream) {
   if (!stream) return false;
   // Each quick probe may raise an error.
-  if (has_unread_error()) {
+  if (has_unread_error() || (api.failed_end_frees_graph && !empty_fill_is_refused)) {
     int status = 0;
     api.hipStreamGetCaptureInfo_v2(stream, &status, nullptr, nullptr, nullptr, nullptr);
     return status != 0;

@@ -6,6 +6,10 @@
 
 namespace rill::backends::rocm {
 
+/// Finds out, once, whether a capture refuses an empty fill, which changed after 7.2. Until it is
+/// known to, `is_capturing` uses the documented call. The stream is a non-blocking one.
+void try_empty_fill(void* context, Handle new_stream);
+
 /// O(1), unlike hipStreamIsCapturing. Works with any device current.
 bool is_capturing(Handle stream);
 

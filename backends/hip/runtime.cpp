@@ -23,10 +23,9 @@ constexpr int version_of(int major, int minor, int patch = 0) {
 constexpr int kSoundUserObjects = version_of(6, 3, 42134);
 
 void find_symbols(VendorLibrary& library) {
-  // With rill's drop-in in the process, calls go through it, so both keep one null-stream order.
-  auto* look_up = reinterpret_cast<decltype(&dlsym)>(dlsym(RTLD_DEFAULT, "rill_dropin_symbol"));
+  decltype(&dlsym) look_up = dlsym;
   const auto find = [&]<class Function>(Function*& slot, const char* name) {
-    slot = reinterpret_cast<Function*>((look_up ? look_up : dlsym)(library.handle(), name));
+    slot = reinterpret_cast<Function*>(look_up(library.handle(), name));
     return slot != nullptr;
   };
 #define RILL_FIND(name, parameters) find(api.name, #name);
@@ -40,7 +39,8 @@ void find_symbols(VendorLibrary& library) {
   RILL_HIP_OPTIONAL(RILL_FIND)
 #undef RILL_REQUIRE
 #undef RILL_FIND
-  look_up = reinterpret_cast<decltype(&dlsym)>(dlsym(RTLD_DEFAULT, "rill_dropin_bare_symbol"));
+  if (void* bare = dlsym(RTLD_DEFAULT, "rill_dropin_bare_symbol"))
+    look_up = reinterpret_cast<decltype(&dlsym)>(bare);
   find(api.probe_fill, "hipMemsetD8Async");
 }
 
@@ -60,9 +60,9 @@ struct Loaded {
 
   Loaded() {
     const std::string root = base::path_setting("ROCM_PATH");
-    if (!library.open(
-            {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"},
-            {root.empty() ? "" : root + "/lib"}, "/opt/rocm/lib"))
+    if (!library.open({"libamdhip64.so.8", "libamdhip64.so.7", "libamdhip64.so.6",
+                       "libamdhip64.so.5", "libamdhip64.so"},
+                      {root.empty() ? "" : root + "/lib"}, "/opt/rocm/lib"))
       return;
     find_symbols(library);
     if (!library.ready()) return;
@@ -86,6 +86,7 @@ struct Loaded {
     api.other_gpus_code_aborts = version < version_of(5, 7);
     api.wide_pitches_wrap = version < version_of(6, 0);
     api.failed_end_frees_graph = api.executables_unlisted_late = version >= version_of(6, 4);
+    api.null_query_adds_marker = version >= version_of(6, 3);
     api.branches_crash = version >= version_of(6, 4) && version < version_of(7, 2);
     api.roots_start_early = version >= version_of(7, 2);
     api.node_types_start_at_1 = version < version_of(5, 3);

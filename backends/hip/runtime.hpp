@@ -240,6 +240,9 @@ struct Runtime {
   decltype(hipMemsetD8Async) probe_fill;  // past the drop-in, since it submits nothing
 
   // What this version gets wrong. A version that has not been run is given its older neighbour's.
+  /// While a blocking stream's last command is a wait, each query of the null stream adds a marker,
+  /// and reports on that.
+  bool null_query_adds_marker;
   bool launches_escape_capture;     // to 5.7: a module launch may run at once
   bool node_types_start_at_1;       // to 5.2
   bool forks_never_end;             // to 5.7: a forked stream stays capturing for ever

@@ -1,9 +1,14 @@
 // The table's functions for streams and events.
 #include <algorithm>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
 
 #include "backends/hip/capture.hpp"
 #include "backends/hip/table.hpp"
 #include "backends/hip/work.hpp"
+#include "base/immortal.hpp"
 
 namespace rill::backends::rocm {
 namespace {
@@ -13,18 +18,46 @@ int answer(int code, int* ready) {
   return code == kNotReady && api.errors_stick ? 0 : unless(kNotReady, code);
 }
 
+/// A marker on an idle null stream finishes at once. While an earlier one has not, there is no need
+/// for another.
+int query_by_marker(void* context, int* ready) {
+  struct Markers {
+    std::mutex mutex;
+    std::map<void*, Handle> of_context;
+  };
+  auto& markers = base::immortal<Markers>();
+  const std::unique_lock lock(markers.mutex, std::try_to_lock);
+  if (!lock) return 0;
+  Handle& event = markers.of_context[context];
+  int code = event ? 0 : api.hipEventCreateWithFlags(&event, kDisableTiming);
+  if (!code) code = answer(api.hipEventQuery(event), ready);
+  if (code || !std::exchange(*ready, 0) || (code = api.hipEventRecord(event, nullptr))) return code;
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+  while (!(code = answer(api.hipEventQuery(event), ready)) && !*ready &&
+         std::chrono::steady_clock::now() < limit)
+    std::this_thread::yield();
+  return code;
+}
+
 }  // namespace
 
 void add_stream_functions(rill_backend& table) {
   table.stream_create = [](void* context, int blocking, int priority, void** stream) {
-    return on_device(context, api.hipStreamCreateWithPriority, stream, blocking ? 0 : kNonBlocking,
-                     -std::clamp(priority, -1, 1));
+    const int code = on_device(context, api.hipStreamCreateWithPriority, stream,
+                               blocking ? 0 : kNonBlocking, -std::clamp(priority, -1, 1));
+    if (!code && !blocking) try_empty_fill(context, *stream);
+    return code;
   };
   table.stream_destroy = [](void* context, void* stream) {
     return on_device(context, api.hipStreamDestroy, stream);
   };
   table.stream_query = [](void* context, void* stream, int* ready) {
-    return on_stream(context, stream, [&] { return answer(api.hipStreamQuery(stream), ready); });
+    return on_stream(context, stream, [&] {
+      const int code = answer(api.hipStreamQuery(stream), ready);
+      return code || *ready || stream || !api.null_query_adds_marker
+                 ? code
+                 : query_by_marker(context, ready);
+    });
   };
   table.event_create = [](void* context, int timed, void** event) {
     return on_device(context, api.hipEventCreateWithFlags, event, timed ? 0 : kDisableTiming);

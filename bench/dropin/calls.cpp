@@ -16,7 +16,6 @@
 
 #include "median.hpp"
 
-extern "C" void* rill_dropin_symbol(void* hip_library_handle, const char* name);
 extern "C" void* rill_dropin_bare_symbol(void* hip_library_handle, const char* name);
 
 namespace {
@@ -105,7 +104,7 @@ class Worker {
  private:
   template <class... Args>
   int (*find(const char* name))(Args...) {
-    void* symbol = (contender_.mode ? rill_dropin_symbol : rill_dropin_bare_symbol)(library_, name);
+    void* symbol = (contender_.mode ? dlsym : rill_dropin_bare_symbol)(library_, name);
     require(symbol, name);
     return reinterpret_cast<int (*)(Args...)>(symbol);
   }

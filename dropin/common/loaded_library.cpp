@@ -8,6 +8,12 @@
 namespace rill::dropin {
 namespace {
 
+#ifdef __aarch64__
+constexpr unsigned kAddressTypes[] = {R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_ABS64};
+#else
+constexpr unsigned kAddressTypes[] = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_64};
+#endif
+
 template <class Visitor>
 void for_each_loaded(Visitor visit) {
   const auto call = [](dl_phdr_info* info, size_t, void* visitor) {
@@ -49,7 +55,8 @@ LoadedLibrary::LoadedLibrary(const dl_phdr_info& info)
 std::optional<LoadedLibrary> LoadedLibrary::find(std::string_view soname) {
   std::optional<LoadedLibrary> found;
   for_each_loaded([&](const dl_phdr_info& info) {
-    if (const LoadedLibrary library(info); !found && library.soname_ == soname) found = library;
+    if (const LoadedLibrary library(info); !found && library.soname_.starts_with(soname))
+      found = library;
   });
   return found;
 }
@@ -73,8 +80,7 @@ void LoadedLibrary::for_each_reference(Visitor visit) const {
   for (const auto& table : relocations_)
     for (const ElfW(Rela) & relocation : table) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
-      if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64) &&
-          relocation.r_offset % sizeof(void*) == 0)
+      if (std::ranges::count(kAddressTypes, type) > 0 && relocation.r_offset % sizeof(void*) == 0)
         visit(*reinterpret_cast<void**>(base_ + relocation.r_offset));
     }
 }

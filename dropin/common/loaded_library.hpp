@@ -16,6 +16,7 @@ namespace rill::dropin {
 /// None of this allocates. Use it only where no other thread can load a library.
 class LoadedLibrary {
  public:
+  /// The first whose soname starts so.
   static std::optional<LoadedLibrary> find(std::string_view soname);
 
   const char* path() const { return path_; }

@@ -1,5 +1,4 @@
 add_dropin(cuda
-  ../common/loaded_library.cpp
   checking.cpp
   commands.cpp
   context.cpp

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/settings.hpp"
-#include "dropin/common/loaded_library.hpp"
+#include "dropin/common/first_use.hpp"
 #include "dropin/common/settings.hpp"
 #include "dropin/cuda/checking.hpp"
 #include "dropin/cuda/context.hpp"
@@ -92,7 +92,7 @@ Process::Mode choose_mode() {
 }
 
 [[gnu::destructor]] void at_unload() {
-  if (!process.has_met_driver && LoadedLibrary::find("libcuda.so.1"))
+  if (has_missed_library())
     step_aside(
         "the drop-in was not told when the driver was loaded, as in a program built with -pg");
   if (process.is_reporting && process.mode == Process::Mode::kHandles) keep_books(print_report);

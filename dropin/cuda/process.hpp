@@ -14,9 +14,6 @@ struct Process {
   // The settings, which are fixed once the mode is decided.
   bool is_reporting = false;
   batch::Settings batching;
-
-  /// Whether RILL_DROPIN was obeyed or every route to the driver was covered, or the user was told.
-  std::atomic<bool> has_met_driver{false};
 };
 
 inline constinit Process process;

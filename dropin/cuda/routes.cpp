@@ -5,7 +5,7 @@
 #include <bit>
 #include <cctype>
 
-#include "dropin/common/loaded_library.hpp"
+#include "dropin/common/first_use.hpp"
 #include "dropin/common/settings.hpp"
 #include "dropin/cuda/checking.hpp"
 #include "dropin/cuda/context.hpp"
@@ -37,7 +37,6 @@ rill_cuda_stubs:
 
 extern "C" {
 [[gnu::visibility("hidden")]] extern char rill_cuda_stubs[];
-[[gnu::visibility("default")]] void __gmon_start__();
 }
 
 namespace rill::dropin::cuda {
@@ -140,9 +139,8 @@ int enter(Call& call, const void* caller) {
 }
 
 /// Returns why some route may be left uncovered, or null.
-const char* cover(const LoadedLibrary& library) {
-  // Nobody can have used a driver yet if its own start would have brought the drop-in here.
-  if (!library.refers_to(reinterpret_cast<void*>(&__gmon_start__)))
+const char* cover(const LoadedLibrary& library, bool is_unused) {
+  if (!is_unused)
     return "the drop-in was loaded after the driver; link it into the program, or use rill-run";
 
   size_t count = 0;
@@ -178,22 +176,17 @@ extern "C" [[gnu::used]] int rill_cuda_enter(Word a, Word b, Word c, Word d, Wor
   return enter(call, __builtin_return_address(0));
 }
 
-// The start-up code of each shared library calls this hook for gprof, if the process defines it. By
-// then the loader has mapped and bound every new library, but has run no constructor that depends
-// on this one, and holds its lock. So this is the moment between the driver's loading and its first
-// use.
-extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
-  if (process.has_met_driver) return;
-  const std::optional<LoadedLibrary> library = LoadedLibrary::find("libcuda.so.1");
-  if (!library) return;
-  process.has_met_driver = true;
+}  // namespace rill::dropin::cuda
+
+const char* const rill::dropin::kVendorLibrary = "libcuda.so.1";
+
+void rill::dropin::meet(const LoadedLibrary& library, bool is_unused) {
+  using namespace cuda;
   keep_books([&] {
     if (read_request() == Request::kOff) return;
-    if (const char* reason = cover(*library)) {
+    if (const char* reason = cover(library, is_unused)) {
       process.mode = Process::Mode::kPassesThrough;
       step_aside(reason);
     }
   });
 }
-
-}  // namespace rill::dropin::cuda

@@ -21,8 +21,12 @@ int Device::Driver::record(void* event, void* stream) {
   return own_call(hip.record_event, event, stream);
 }
 
-int Device::Driver::wait(void* stream, void* event) {
-  return own_call(hip.wait_event, stream, event, 0);
+// A record shows the runtime when the wait is over.
+int Device::Driver::wait(void* stream, void* event) const {
+  const int error = own_call(hip.wait_event, stream, event, 0);
+  return error || stream != to_null || !version.takes_last_wait_for_busy()
+             ? error
+             : record(arrival_event, stream);
 }
 
 // A marker on a finished stream would make it look busy again, and the runtime pauses the host when
@@ -48,8 +52,9 @@ std::unique_ptr<Device> Device::create(int ordinal) {
                                                 : create_apart(&handles.join_stream);
   for (void** stream : {&handles.to_null, &handles.from_null})
     failed = failed || create_apart(stream);
-  for (void** event : {&handles.epoch_event, &handles.member_event, &handles.join_event,
-                       &handles.null_event, &handles.fence_event, &handles.unrecorded_event})
+  for (void** event :
+       {&handles.epoch_event, &handles.member_event, &handles.join_event, &handles.null_event,
+        &handles.fence_event, &handles.arrival_event, &handles.unrecorded_event})
     failed = failed || own_call(hip.create_event, event, kEventDisableTiming);
   if (!failed) return std::unique_ptr<Device>(new Device(ordinal, handles));
   destroy(handles);
@@ -60,7 +65,8 @@ Device::Device(int ordinal, const Handles& handles)
     : ordinal_(ordinal),
       serial_(++devices_created),
       handles_(handles),
-      order_(Driver{handles.join_stream, &unfenced_}, handles) {
+      order_(Driver{handles.join_stream, handles.to_null, handles.arrival_event, &unfenced_},
+             handles) {
   parked_.stream = handles.to_null;
 }
 
@@ -68,8 +74,9 @@ Device::~Device() { destroy(handles_); }
 
 // Events first: each keeps a pointer to the stream that it was last recorded on.
 void Device::destroy(const Handles& handles) {
-  for (void* event : {handles.epoch_event, handles.member_event, handles.join_event,
-                      handles.null_event, handles.fence_event, handles.unrecorded_event})
+  for (void* event :
+       {handles.epoch_event, handles.member_event, handles.join_event, handles.null_event,
+        handles.fence_event, handles.arrival_event, handles.unrecorded_event})
     if (event) own_call(hip.destroy_event, event);
   for (void* stream : {handles.join_stream, handles.to_null, handles.from_null})
     if (stream) own_call(hip.destroy_stream, stream);
@@ -161,7 +168,11 @@ void Device::release_finished_graphs() const {
 int Device::enter_null(Purpose purpose) {
   if (this_thread.stepped_down) list_every_member();
   if (const int error = purpose == Purpose::kWait ? 0 : gather(purpose)) return error;
-  if (purpose == Purpose::kQuery && has_finished(handles_.join_stream)) return 0;
+  if (purpose == Purpose::kQuery && has_finished(handles_.join_stream)) {
+    // A stream that ends in a wait counts as busy until it is asked about.
+    for (void* stream : {handles_.to_null, handles_.from_null}) has_finished(stream);
+    return 0;
+  }
   if (const int error = join_work_.clear([&] { return order_.lead(handles_.to_null); }))
     return error;
   return order_.join(handles_.to_null);
@@ -195,7 +206,7 @@ bool Device::null_has_finished() const {
   const int error = version.query_covers_null() ? kSuccess
                     : version.from(6, 4)
                         ? own_call(hip.copy_async, nullptr, nullptr, 0, kCopyDeviceToDevice, stream)
-                        : Driver::wait(stream, handles_.unrecorded_event);
+                        : own_call(hip.wait_event, stream, handles_.unrecorded_event, 0);
   return !error && has_finished(stream);
 }
 
@@ -224,7 +235,7 @@ int Device::hand_to_null(void* stream) const {
   void* event = nullptr;
   if (const int error = own_call(hip.create_event, &event, kEventDisableTiming)) return error;
   int error = Driver::record(event, stream);
-  if (!error) error = Driver::wait(handles_.to_null, event);
+  if (!error) error = own_call(hip.wait_event, handles_.to_null, event, 0);
   own_call(hip.destroy_event, event);
   return error;
 }

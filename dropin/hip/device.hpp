@@ -108,9 +108,11 @@ class Device {
  private:
   struct Driver {
     void* join_stream;
+    void* to_null;
+    void* arrival_event;
     Backlog* unfenced;
     static int record(void* event, void* stream);
-    static int wait(void* stream, void* event);
+    int wait(void* stream, void* event) const;
     bool idle(void* stream) const;
   };
   using Order = base::NullOrder<Driver>;
@@ -119,6 +121,7 @@ class Device {
     void* to_null;
     void* from_null;
     void* fence_event;
+    void* arrival_event;
     void* unrecorded_event;
   };
 

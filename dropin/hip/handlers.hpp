@@ -186,14 +186,12 @@ int release(Call<Ptr> call, Ptr memory);
 // Looking functions up
 
 /// Replaces the runtime's function with its wrapper.
-void cover(const char* name, void*& function);
+void cover(void*& function);
 
 template <class... Rest>
 int look_up(Call<Ptr, Ptr, Rest...> call, Ptr name, Ptr function, Rest... rest) {
-  this_thread.looking_up = true;
   const int result = call(name, function, rest...);
-  this_thread.looking_up = false;
-  if (result == kSuccess) cover(static_cast<const char*>(name), *static_cast<void**>(function));
+  if (result == kSuccess) cover(*static_cast<void**>(function));
   return result;
 }
 

@@ -1,6 +1,5 @@
 #include "dropin/hip/process.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -16,11 +15,6 @@ struct Decision {
   pid_t pid = 0;  // a forked child has nothing of its own to report
   std::string summary;
 };
-
-// rill reaches the wrappers by name even where the program's own calls go straight to HIP.
-bool comes_after_runtime() {
-  return quiet_dlsym(RTLD_DEFAULT, "hipEventRecord") == original(Entry::hipEventRecord);
-}
 
 Mode choose(std::string& summary) {
   const auto pass = [&](const std::string& reason) {
@@ -55,7 +49,6 @@ Mode choose(std::string& summary) {
     return pass_aloud(runtime + " is not a runtime that it knows (5.2 to 7.2)");
   }
 
-  if (comes_after_runtime()) return pass_aloud("it is loaded after HIP, and has to come first");
   if (own_call(hip.get_device_count, &process.device_count)) return pass("no device");
   if (requested == Mode::kStreams && !version.blocking_streams_scan()) {
     summary = "only capture queries (blocking streams are already fast on " + runtime + ")";

@@ -39,7 +39,6 @@ inline constinit Process process;
 
 struct ThisThread {
   bool in_wrapper = false;    // the runtime calls some of its own exports
-  bool looking_up = false;    // the runtime's dlsym is on behalf of hipGetProcAddress
   bool stepped_down = false;  // whether a bypass was known when the current call began
 };
 

@@ -1,31 +1,18 @@
 #include "dropin/hip/runtime.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
-
-#include <string>
 
 namespace rill::dropin {
 namespace {
 
-constexpr const char* kAnyRuntimeHas = "hipRuntimeGetVersion";
-
-// A library handle or RTLD_NEXT. Binding takes no lock, because a caller may hold the loader's.
-std::atomic<void*> scope{nullptr};
-std::atomic<bool> bound{false};
-
-// Python loads its extensions, and the runtime that they need, outside the global search order.
-void* privately_loaded_runtime() {
-  std::string path;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* found) {
-        const std::string_view name = library->dlpi_name;
-        if (!name.substr(name.rfind('/') + 1).starts_with("libamdhip64")) return 0;
-        *static_cast<std::string*>(found) = name;
-        return 1;
-      },
-      &path);
-  return path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+/// A function that is not wrapped is taken as the program would get it, unless that is from another
+/// copy of HIP.
+void* runtime_symbol(const char* name) {
+  if (const std::optional<Entry> entry = find_entry(name)) return original(*entry);
+  constexpr const char* kWitness = "hipApiName";
+  const bool is_global =
+      quiet_dlsym(RTLD_DEFAULT, kWitness) == quiet_dlsym(runtime_library, kWitness);
+  return quiet_dlsym(is_global ? RTLD_DEFAULT : runtime_library, name);
 }
 
 template <class Function>
@@ -42,36 +29,11 @@ std::optional<Entry> find_entry(std::string_view name) {
   return std::nullopt;
 }
 
-// Never a tail call, so RTLD_NEXT counts from the drop-in.
 void* quiet_dlsym(void* handle, const char* name) {
-  void* symbol = system_dlsym()(handle, name);
+  void* symbol = dlsym(handle, name);
   if (!symbol) dlerror();
   return symbol;
 }
-
-bool bind_runtime(void* library) {
-  if (bound.load()) return true;
-  if (quiet_dlsym(RTLD_NEXT, kAnyRuntimeHas))
-    library = RTLD_NEXT;
-  else if (!library || !quiet_dlsym(library, kAnyRuntimeHas))
-    library = privately_loaded_runtime();
-  if (!library) return false;
-  void* unset = nullptr;
-  scope.compare_exchange_strong(unset, library);
-  for (size_t i = 0; i < std::size(kEntryNames); ++i) originals[i] = runtime_symbol(kEntryNames[i]);
-  bound.store(true);
-  return true;
-}
-
-bool load_runtime() {
-  for (const char* name :
-       {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"})
-    if (void* library = dlopen(name, RTLD_LAZY)) return bind_runtime(library);
-  dlerror();
-  return false;
-}
-
-void* runtime_symbol(const char* name) { return quiet_dlsym(scope.load(), name); }
 
 bool Hip::resolve() {
   resolve_one(get_last_result, "hipExtGetLastError");

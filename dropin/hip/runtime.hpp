@@ -25,24 +25,13 @@ constexpr const char* name_of(Entry entry) { return kEntryNames[static_cast<size
 
 std::optional<Entry> find_entry(std::string_view name);
 
-/// The C library's dlsym, which the drop-in's own hides.
-using Dlsym = void* (*)(void* handle, const char* name);
-Dlsym system_dlsym();
-
 /// Looks `name` up without leaving a message for dlerror.
 void* quiet_dlsym(void* handle, const char* name);
 
-/// Settles which runtime the wrappers call: the next one in the search order, else `library`, else
-/// one that was loaded privately. False, and nothing is settled, if the process has none.
-bool bind_runtime(void* library = nullptr);
+/// The handle of the runtime that the wrappers call.
+inline void* runtime_library = nullptr;
 
-/// Loads the system's runtime. --as-needed drops it from a program that calls only wrapped names.
-bool load_runtime();
-
-/// A symbol of the bound runtime, or null.
-void* runtime_symbol(const char* name);
-
-/// The runtime's definition of each entry. Null before binding, and where it has none.
+/// The runtime's definition of each entry. Null where it has none.
 inline std::atomic<void*> originals[std::size(kEntryNames)];
 
 inline void* original(Entry entry) {
@@ -121,6 +110,9 @@ struct Version {
   constexpr bool peer_copy_marks_destination() const { return from(5, 6); }
   /// For a copy, pinned memory belongs to the device that allocated it, not to device 0.
   constexpr bool pinned_memory_has_owner() const { return from(6, 2); }
+  /// While a blocking stream ends in a wait, a query of the null stream adds a marker, and reports
+  /// on that.
+  constexpr bool takes_last_wait_for_busy() const { return from(6, 3); }
   /// hipStreamLegacy names the null stream.
   constexpr bool has_legacy_handle() const { return from(6, 3); }
   /// A wait for an event does not put its stream in the null stream's order.

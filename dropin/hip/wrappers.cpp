@@ -1,21 +1,10 @@
-// The exported HIP entry points, generated from the table.
+// The wrappers of HIP's entry points, generated from the table.
 #include "dropin/hip/wrappers.hpp"
 
 #include "dropin/hip/handlers.hpp"
 
 namespace rill::dropin {
 namespace {
-
-// Returns 0 once the entry has an original, or else the error to give the program.
-[[gnu::cold]] int find_original(Entry entry) {
-  static std::atomic<bool> said{false};
-  const bool has_runtime = bind_runtime() || load_runtime();
-  if (has_runtime && original(entry)) return kSuccess;
-  if (!said.exchange(true))
-    say(std::string(name_of(entry)) + " was called, but " +
-        (has_runtime ? "this HIP runtime lacks it" : "no HIP runtime can be found"));
-  return has_runtime ? kErrorNotSupported : kErrorNoDevice;
-}
 
 bool passes_through(bool serves_capture_queries) {
   Mode mode = process.mode.load();
@@ -42,8 +31,6 @@ class Handling {
 
 template <Entry kEntry, class Handler, class... Args>
 int dispatch(Handler handler, Args... args) {
-  if (!original(kEntry)) [[unlikely]]
-    if (const int error = find_original(kEntry)) return error;
   constexpr bool kPerThread = std::string_view(name_of(kEntry)).ends_with("_spt");
   const Call<Args...> call{reinterpret_cast<int (*)(Args...)>(original(kEntry)), kPerThread};
   if constexpr (handlers::serves_last_error(kEntry)) {
@@ -71,17 +58,16 @@ int dispatch(Handler handler, Args... args) {
 #define RILL_ARGUMENT(type, id) id
 
 #define RILL_ENTRY(handler, name, ...)                                                         \
-  extern "C" [[gnu::visibility("default")]] int name(RILL_EACH(RILL_PARAMETER, __VA_ARGS__)) { \
+  static int wrap_##name(RILL_EACH(RILL_PARAMETER, __VA_ARGS__)) {                             \
     const auto handle = [](auto... args) { return handlers::handler(args...); };               \
     return dispatch<Entry::name>(handle __VA_OPT__(, ) RILL_EACH(RILL_ARGUMENT, __VA_ARGS__)); \
   }
 #include "dropin/hip/entry_points.inc"
 #undef RILL_ENTRY
 
-// The library is linked with -Bsymbolic-functions, so these are the definitions above.
 void* wrapper_of(Entry entry) {
   static void* const wrappers[] = {
-#define RILL_ENTRY(handler, name, ...) reinterpret_cast<void*>(&(name)),
+#define RILL_ENTRY(handler, name, ...) reinterpret_cast<void*>(&wrap_##name),
 #include "dropin/hip/entry_points.inc"
 #undef RILL_ENTRY
   };

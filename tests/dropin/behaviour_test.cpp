@@ -27,7 +27,7 @@ const Outcome& transcript(const std::string& setup) {
     if (setup == "plain promotion")
       outcomes[setup] = run_subject({"entry-points", "random"}, {{part("libplain_promotion.so")}});
     else if (setup == "stepped down")
-      outcomes[setup] = run_subject({"look-up-late", "entry-points", "random"}, with_dropin("all"));
+      outcomes[setup] = run_subject({"bypass-late", "entry-points", "random"}, with_dropin("all"));
     else
       outcomes[setup] = run_subject({"entry-points", "random", "streams", "devices", "captures",
                                      "threads", "bare-waits", "unread-errors", "underlying-flags"},
@@ -147,12 +147,25 @@ TEST_CASE("the default mode promotes nothing from HIP 6.1", "[behaviour]") {
   CHECK(count_of(outcome.err, "already fast") == 1);
 }
 
-TEST_CASE("a late dlsym makes it step down, say so once, and stay right", "[behaviour]") {
-  CHECK(count_of(section("stepped down", "look-up-late"), "after the look-up: 101") == 1);
-  CHECK(count_of(transcript("stepped down").err, "stepping down") == 1);
-  CHECK(count_of(transcript("stepped down").err, "found hipLaunchKernel with dlsym") == 2);
+TEST_CASE("dlsym gives the wrappers, before the first call and after it", "[behaviour]") {
+  for (const std::string& mode : active_modes()) {
+    const Outcome outcome =
+        run_subject({"look-up-by-dlsym", "look-up-late", "underlying-flags"}, with_dropin(mode));
+    CAPTURE(mode, outcome.err);
+    CHECK(outcome.status == 0);
+    CHECK(count_of(outcome.out, "after the look-up: 101") == 1);
+    CHECK(count_of(outcome.out, "underneath: 1") == 1);
+    CHECK(count_of(outcome.err, "down") == 0);
+  }
+}
+
+TEST_CASE("a stream that was created past it makes it step down, say so once, and stay right",
+          "[behaviour]") {
+  CHECK(count_of(transcript("stepped down").err,
+                 "stepping down, because other code created a stream") == 1);
   check_same_as_bare("entry-points", {"stepped down"});
   check_same_as_bare("random", {"stepped down"});
+  CHECK(run_subject({"create-unseen"}, with_dropin("all")).status == 0);
 }
 
 TEST_CASE("hipGetProcAddress and its like give the wrappers", "[behaviour]") {
@@ -163,30 +176,19 @@ TEST_CASE("hipGetProcAddress and its like give the wrappers", "[behaviour]") {
   CHECK((count_of(outcome.err, "promoted 1 streams") == 1 && count_of(outcome.err, "down") == 0));
 }
 
-TEST_CASE("a stream that was created past it makes it step down, but rill's look-ups do not",
-          "[behaviour]") {
-  const Outcome outcome = run_subject({"look-up-as-rill", "create-unseen"}, with_dropin("all"));
-  CAPTURE(outcome.err);
-  CHECK(outcome.status == 0);
-  CHECK(count_of(outcome.err, "stepping down, because other code created a stream") == 1);
-  CHECK(count_of(outcome.err, "dlsym") == 0);
-}
-
-TEST_CASE("a dlsym before the first promotion makes it pass through", "[behaviour]") {
-  const Outcome outcome = run_subject({"look-up-early", "underlying-flags"}, with_dropin("all"));
-  CAPTURE(outcome.err);
-  CHECK(count_of(outcome.out, "underneath: 0") == 1);
-  CHECK(count_of(outcome.err, "passed calls through (other code found") == 1);
-  CHECK(lines_of(outcome.err).size() == 1);
-}
-
-TEST_CASE("loaded after HIP, it passes rill's calls through as well", "[behaviour]") {
+TEST_CASE("it may be preloaded after HIP", "[behaviour]") {
   Setup setup = with_dropin("all");
   setup.preload = {SOFT_HSA, hip_library(), DROPIN};
-  const Outcome outcome = run_subject({"create-as-rill"}, setup);
+  const Outcome outcome = run_subject({"look-up-by-dlsym", "underlying-flags"}, setup);
   CAPTURE(outcome.err);
   CHECK(outcome.status == 0);
-  CHECK(count_of(outcome.err, "has to come first; passing calls through") == 1);
+  CHECK(count_of(outcome.out, "underneath: 1") == 1);
+}
+
+TEST_CASE("polling an idle null stream ends, and a blocking call leaves it ready", "[behaviour]") {
+  const Outcome outcome = run_subject({"null-queries"}, with_dropin("all"));
+  CAPTURE(outcome.err);
+  CHECK(outcome.status == 0);
 }
 
 TEST_CASE("a program built by hipcc runs unmodified", "[behaviour]") {

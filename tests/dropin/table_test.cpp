@@ -106,13 +106,9 @@ TEST_CASE("every export of the runtime is classified, once", "[exports]") {
   }
 }
 
-TEST_CASE("the drop-in exports the table, dlsym and its own functions", "[parts]") {
-  NameSet expected = {"__asan_default_options", "rill_dropin_symbol", "rill_dropin_bare_symbol"};
-#if defined(__x86_64__) && defined(__GLIBC__)
-  expected.insert("dlsym");
-#endif
-  for (const auto& [name, types] : table()) expected.insert(name);
-  CHECK(exports_of(DROPIN) == expected);
+TEST_CASE("the drop-in exports none of HIP's names", "[parts]") {
+  CHECK(exports_of(DROPIN) == NameSet{"__asan_default_options", "__gmon_start__",
+                                      "rill_dropin_bare_symbol", "rill_dropin_look_for_library"});
 }
 
 TEST_CASE("the table's parameters are those of HIP's header", "[header]") {

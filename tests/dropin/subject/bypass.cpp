@@ -49,7 +49,15 @@ void check_order_with(const std::function<void*()>& find) {
 
 }  // namespace
 
-void look_up_early() { EXPECT(dlsym(runtime_library(), "hipLaunchKernel")); }
+void bypass_late() {
+  check_order_with([] {
+    hipStream_t unseen = nullptr;
+    HIP(bare<hipStream_t*>("hipStreamCreate")(&unseen));
+    record(unseen);
+    return reinterpret_cast<void*>(
+        bare<const void*, dim3, dim3, void**, size_t, hipStream_t>("hipLaunchKernel"));
+  });
+}
 
 void look_up_late() {
   check_order_with([] { return dlsym(runtime_library(), "hipLaunchKernel"); });
@@ -74,16 +82,16 @@ void look_up_by_proc_address() {
   EXPECT(*cell == 12);
 }
 
-void look_up_as_rill() {
-  const auto find = reinterpret_cast<Find>(dlsym(RTLD_DEFAULT, "rill_dropin_symbol"));
+void look_up_by_dlsym() {
+  const Find find = dlsym;
   const auto find_bare = reinterpret_cast<Find>(dlsym(RTLD_DEFAULT, "rill_dropin_bare_symbol"));
   void* library = runtime_library();
-  EXPECT(find && find_bare);
+  EXPECT(find_bare);
   EXPECT(find(library, "hipEventRecord") == dlsym(RTLD_DEFAULT, "hipEventRecord"));
   EXPECT(find(library, "hipEventRecord") != find_bare(library, "hipEventRecord"));
-  EXPECT(find(library, "hipMalloc") == dlsym(library, "hipMalloc"));
+  EXPECT(find(library, "hipMalloc") == find_bare(library, "hipMalloc"));
   EXPECT(!find(library, "hipNoSuchCall") && !find_bare(library, "hipNoSuchCall"));
-  EXPECT(!find(library, nullptr));
+  EXPECT(!find_bare(library, nullptr));
   for (const char* newer : {"hipLaunchHostFunc", "hipStreamBeginCaptureToGraph"}) {
     const bool exists = find_bare(library, newer);
     EXPECT(exists == (find(library, newer) != nullptr));
@@ -98,15 +106,6 @@ void look_up_as_rill() {
   launch_mix(stream, {cell, nullptr, 10, 3, 0});
   HIP(hipStreamSynchronize(stream));
   EXPECT(*cell == 123);
-}
-
-void create_as_rill() {
-  const auto find = reinterpret_cast<Find>(dlsym(RTLD_DEFAULT, "rill_dropin_symbol"));
-  const auto create =
-      reinterpret_cast<hipError_t (*)(hipStream_t*)>(find(runtime_library(), "hipStreamCreate"));
-  hipStream_t stream = nullptr;
-  HIP(create(&stream));
-  EXPECT(waits_for(stream, nullptr));
 }
 
 void create_unseen() {

@@ -1,4 +1,6 @@
 // What a program can see of streams: flags, errors, queries, and which streams wait for which.
+#include <sched.h>
+
 #include "subject.hpp"
 
 namespace {
@@ -193,5 +195,27 @@ void stream_rules() {
         the_legacy_handle_is_the_null_stream}) {
     rule();
     HIP(hipDeviceSynchronize());
+  }
+}
+
+void null_queries() {
+  // Otherwise the software device's thread can preempt this one, and finish a marker in no time.
+  const sched_param none{};
+  sched_setscheduler(0, SCHED_BATCH, &none);
+  uint32_t* cell = make_cell();
+  void* pinned = nullptr;
+  HIP(hipHostMalloc(&pinned, 8, 0));
+
+  hipStream_t stream = make_stream();
+  launch_mix(stream, assign(cell, 1, kSlowMicros));
+  HIP(hipMemset(cell, 0, sizeof *cell));
+  EXPECT(eventually([] { return hipStreamQuery(nullptr) == hipSuccess; }));
+
+  if (runtime_version() < 603) return;  // where the bare runtime may say "not ready" too
+  for (int round = 0; round < 20; ++round) {
+    launch_mix(nullptr, assign(cell, 1, kSlowMicros));
+    HIP(round % 2 ? hipMemset(pinned, 1, 8)
+                  : hipMemcpy2D(pinned, 4, cell, 4, 4, 1, hipMemcpyDeviceToHost));
+    HIP(hipStreamQuery(nullptr));
   }
 }
