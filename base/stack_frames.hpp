@@ -38,11 +38,22 @@ struct Frame {
            place.find("/include/c++/") != std::string::npos;
   }
 
+  bool is_device_stub() const { return symbol.find("__device_stub_") != std::string::npos; }
+
+  /// Whether this is the host function that nvcc makes under a kernel's name. `stub` is the device
+  /// stub that it calls, or empty. Where that function is inlined, its name is not mangled.
+  bool is_launcher_of(std::string_view kernel, const std::string& stub) const {
+    const std::string name = symbol.substr(0, symbol.find('<'));
+    return !symbol.empty() &&
+           (symbol == kernel || (!stub.empty() && kernel.find(std::to_string(name.size()) + name) !=
+                                                      std::string::npos));
+  }
+
   /// The CUDA runtime is usually linked statically, so its frames are in the program's own file.
   bool is_programs_own() const {
     const bool is_runtime = (symbol.starts_with("cuda") && std::isupper(symbol[4])) ||
                             symbol.starts_with("libcudart") || symbol.starts_with("__cuda") ||
-                            symbol.find("__device_stub__") != std::string::npos ||
+                            is_device_stub() ||
                             place.find("/cuda_runtime.h") != std::string::npos ||
                             place.find("/include/crt/") != std::string::npos;
     return !in_library && !is_runtime && !is_rill_or_standard() && !is_in_namespace("6Kokkos") &&
@@ -51,7 +62,11 @@ struct Frame {
 
   /// For example "main.cpp:12 (solve)".
   std::string text() const {
-    return symbol.empty() ? place : place + " (" + plain_name(symbol.c_str()) + ")";
+    if (symbol.empty()) return place;
+    constexpr size_t kLongestName = 120;  // a template's can fill pages
+    const std::string name = plain_name(symbol.c_str());
+    return place + " (" + name.substr(0, kLongestName) +
+           (name.size() > kLongestName ? "...)" : ")");
   }
 };
 

@@ -28,8 +28,9 @@ struct Source {
     CompileOptions probing = options;
     probing.instances.insert(probing.instances.end(), probes.begin(), probes.end());
     probing.log = &log;
+    const std::string with_probes = text + added;
     try {
-      return unlocked([&] { return Module::compile(context, text + added, probing); });
+      return unlocked([&] { return Module::compile(context, with_probes, probing); });
     } catch (const Error&) {
       return std::nullopt;
     }

@@ -1,12 +1,13 @@
 #include "src/check/clock.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <span>
 #include <utility>
 
 namespace rill::core::checker {
 namespace {
+
+constexpr auto kEpochOf = [](const auto& entry) -> const Epoch& { return entry.second; };
 
 /// A program that never waits could leave any number of lanes behind. Beyond this many in one
 /// clock, they count as finished, which can hide a race but never makes one up.
@@ -37,13 +38,13 @@ bool Clock::is_finished() const {
   if (base_ && !base_->is_finished)
     base_->is_finished = std::ranges::all_of(base_->epochs, &Epoch::is_finished);
   return (!base_ || base_->is_finished) &&
-         std::ranges::all_of(std::views::values(recent_), &Epoch::is_finished);
+         std::ranges::all_of(recent_, &Epoch::is_finished, kEpochOf);
 }
 
 std::vector<Epoch> Clock::epochs() const {
-  std::vector<Epoch> all;
-  std::ranges::set_union(std::views::values(recent_),
-                         base_ ? std::span(base_->epochs) : std::span<const Epoch>(),
+  std::vector<Epoch> recent(recent_.size()), all;
+  std::ranges::transform(recent_, recent.begin(), kEpochOf);
+  std::ranges::set_union(recent, base_ ? std::span(base_->epochs) : std::span<const Epoch>(),
                          std::back_inserter(all), {}, &Epoch::lane, &Epoch::lane);
   return all;
 }
@@ -92,12 +93,12 @@ void Clock::join(const Clock& other) {
       const std::shared_ptr<const Base> old = std::exchange(base_, theirs);
       const auto recent = std::exchange(recent_, {});
       if (old && !are_related) std::ranges::for_each(old->epochs, take);
-      std::ranges::for_each(std::views::values(recent), take);
+      std::ranges::for_each(recent, take, kEpochOf);
     } else if (!are_related) {
       std::ranges::for_each(theirs->epochs, take);
     }
   }
-  std::ranges::for_each(std::views::values(other.recent_), take);
+  std::ranges::for_each(other.recent_, take, kEpochOf);
   if (recent_.size() <= 2 * kFewEpochs)
     std::erase_if(recent_, [](const auto& entry) { return may_be_left_out(entry.second); });
   else if (recent_.size() > std::min(kManyEpochs, 1024 + (base_ ? base_->epochs.size() : 0)))
@@ -108,14 +109,14 @@ void Clock::mark(uint64_t Lane::*which) const {
   const auto raise = [which](const Epoch& epoch) {
     (*epoch.lane).*which = std::max((*epoch.lane).*which, epoch.tick);
   };
-  std::ranges::for_each(std::views::values(recent_), raise);
+  std::ranges::for_each(recent_, raise, kEpochOf);
   if (!base_ || base_->is_finished) return;
   std::ranges::for_each(base_->epochs, raise);
   base_->is_finished = which == &Lane::finished;
 }
 
 std::shared_ptr<Lane> Clock::take_lane() const {
-  for (const Epoch& epoch : std::views::values(recent_))
+  for (const auto& [lane, epoch] : recent_)
     if (!epoch.lane->has_owner && epoch.tick == epoch.lane->end) {
       epoch.lane->has_owner = true;
       return epoch.lane;

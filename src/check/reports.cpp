@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <ranges>
 
 #include "base/settings.hpp"
 #include "base/symbol_name.hpp"
@@ -145,7 +144,8 @@ void summarize() {
   report_host_accesses();
   report_findings();
   base::Lock lock(reports().mutex);
-  const size_t races = std::ranges::count(std::views::values(reports().places), true),
+  const size_t races = std::ranges::count_if(reports().places,
+                                             [](const auto&place) { return place.second; }),
                possible = reports().places.size() - races;
   lock.unlock();
   std::string result = counted(races, "race") + " and " + counted(possible, "possible race");

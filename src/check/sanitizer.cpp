@@ -47,9 +47,11 @@ struct Calls {
 
 bool find_calls() {
   bool has_all = true;
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define RILL_FIND(name, Type)                                          \
   has_all &= (calls.name = reinterpret_cast<std::add_pointer_t<Type>>( \
                   dlsym(RTLD_DEFAULT, #name[0] == 't' ? "__" #name : #name))) != nullptr;
+  // NOLINTEND(bugprone-macro-parentheses)
   RILL_SANITIZER_CALLS(RILL_FIND)
 #undef RILL_FIND
   dlerror();
@@ -264,7 +266,7 @@ std::shared_ptr<Step> make_step(const Target& target, std::span<const rill_regio
   if (!base::tsan::is_active() || target.is_in_foreign_capture() ||
       !target.context.can(RILL_CAPABILITY_HOST_KERNELS))
     return nullptr;
-  const auto step = std::make_shared<Step>(std::shared_ptr<Step::Description>(
+  auto step = std::make_shared<Step>(std::shared_ptr<Step::Description>(
       new Step::Description{target.name, accesses_of(regions), this_call_site(), runs_program}));
   const Locked state;
   Turn turn(state, target);
@@ -284,12 +286,21 @@ std::shared_ptr<Step> make_launch() {
 }
 
 std::shared_ptr<Step> instance_of(Step& captured, Lane& lane, const Clock& before, Step* launch) {
-  const auto step = std::make_shared<Step>(captured.description);
+  auto step = std::make_shared<Step>(captured.description);
   if (!launch) return step;
   step->place(lane, before);
   step->holders = step->description->pieces_of_work.load();
   launch->instances[step->description.get()].push_back(step);
   return step;
+}
+
+UnsanitizedReads::UnsanitizedReads() {
+  static const bool is_needed = (RILL_IS_INSTRUMENTED) && find_calls();
+  if ((is_needed_ = is_needed)) calls.AnnotateIgnoreReadsBegin("", 0);
+}
+
+UnsanitizedReads::~UnsanitizedReads() {
+  if (is_needed_) calls.AnnotateIgnoreReadsEnd("", 0);
 }
 
 Submitted::Submitted(const std::shared_ptr<Step>& step)

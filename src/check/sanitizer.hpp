@@ -42,4 +42,17 @@ void acquire(const void* address);
 /// Calls both, so that the sanitizer sees no access, and the calling thread acquires nothing.
 void run_apart(const std::function<void()>& acquire, const std::function<void()>& function);
 
+/// Around the checker's reads of the program's memory, which a kernel that it could not wait for
+/// may be using. Only an instrumented librill needs it: any other is hidden as a whole.
+class UnsanitizedReads {
+ public:
+  UnsanitizedReads();
+  ~UnsanitizedReads();
+  UnsanitizedReads(const UnsanitizedReads&) = delete;
+  UnsanitizedReads& operator=(const UnsanitizedReads&) = delete;
+
+ private:
+  bool is_needed_;
+};
+
 }  // namespace rill::core::checker::sanitizer

@@ -2,14 +2,15 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "src/check/patience.hpp"
+#include "src/check/sanitizer.hpp"
 #include "src/support/process.hpp"
 
 namespace rill::core::checker {
 namespace {
 
-constexpr size_t kGroup = Changes::kGroup;
 constexpr uint32_t kThreads = 256;
 
 /// One row of the kernel's grid. It has `count` groups, whose copies and masks start at `first`.
@@ -93,7 +94,7 @@ size_t for_each_on_device(Parts memory, Visit visit) {
 
 std::shared_ptr<const Changes> changes_between(const Watched& part, const char* before,
                                                const char* after) {
-  const size_t size = size_of(part), skew = part.bytes.begin % kGroup;
+  const size_t size = size_of(part), skew = part.bytes.begin % Changes::kGroup;
   if (std::memcmp(before, after, size) == 0) return nullptr;
   std::vector<uint32_t> masks(Changes::groups_in(part.bytes));
   constexpr size_t kStretch = 256;
@@ -101,7 +102,8 @@ std::shared_ptr<const Changes> changes_between(const Watched& part, const char* 
     const size_t end = std::min(size, start + kStretch);
     if (std::memcmp(before + start, after + start, end - start) == 0) continue;
     for (size_t i = start; i < end; ++i)
-      masks[(skew + i) / kGroup] |= uint32_t{before[i] != after[i]} << (skew + i) % kGroup;
+      masks[(skew + i) / Changes::kGroup] |= uint32_t{before[i] != after[i]}
+                                             << (skew + i) % Changes::kGroup;
   }
   return Changes::find(part.bytes, masks);
 }
@@ -140,13 +142,13 @@ bool Snapshot::run_on_device(std::span<const Watched> memory, bool compares) {
   };
   const size_t groups = for_each_on_device(memory, [&](const Watched& part, size_t first) {
     if (!kernel_) {
-      char* const to = pinned_.data + (compares ? pinned_.bytes / 2 : 0) + first * kGroup;
+      char* const to = pinned_.data + (compares ? pinned_.bytes / 2 : 0) + first * Changes::kGroup;
       const size_t size = size_of(part);
       const rill_copy_region region{to, data_of(part), size, 1, 1, size, size, size, size};
       return context_.check(ops.copy(context_.native, stream_, &region));
     }
     const size_t count = Changes::groups_in(part.bytes);
-    parts[grid[1]++] = {part.bytes.begin / kGroup * kGroup, first, count};
+    parts[grid[1]++] = {part.bytes.begin / Changes::kGroup * Changes::kGroup, first, count};
     grid[0] = std::max<size_t>(grid[0], (count - 1) / kThreads + 1);
     if (grid[1] == parts.size()) launch_parts();
   });
@@ -176,12 +178,13 @@ bool Snapshot::save(std::span<const Watched> memory, bool may_wait) {
           ops.module_load(context_.native, kKernel, sizeof kKernel, &module) == 0)
         context_.check(ops.module_kernel(context_.native, module, "rill_compare", &kernel_));
     }
-    if ((kernel_ && !reserve(on_device_, RILL_MEMORY_DEVICE, groups * kGroup, may_wait)) ||
-        !reserve(pinned_, RILL_MEMORY_PINNED, groups * (kernel_ ? sizeof(uint32_t) : 2 * kGroup),
-                 may_wait))
+    if ((kernel_ && !reserve(on_device_, RILL_MEMORY_DEVICE, groups * Changes::kGroup, may_wait)) ||
+        !reserve(pinned_, RILL_MEMORY_PINNED,
+                 groups * (kernel_ ? sizeof(uint32_t) : 2 * Changes::kGroup), may_wait))
       return false;
   }
   on_host_.clear();
+  const sanitizer::UnsanitizedReads unsanitized;
   for (const Watched& part : memory)
     if (part.is_on_host)
       on_host_.insert(on_host_.end(), data_of(part), data_of(part) + size_of(part));
@@ -192,7 +195,7 @@ bool Snapshot::compare(std::span<Watched> memory) {
   if (!run_on_device(memory, true)) return false;
   for_each_on_device(memory, [this](Watched& part, size_t first) {
     if (!kernel_) {
-      const char* before = pinned_.data + first * kGroup;
+      const char* before = pinned_.data + first * Changes::kGroup;
       part.changes = changes_between(part, before, before + pinned_.bytes / 2);
       return;
     }
@@ -203,6 +206,7 @@ bool Snapshot::compare(std::span<Watched> memory) {
     std::ranges::fill(masks, 0);
   });
   const char* before = on_host_.data();
+  const sanitizer::UnsanitizedReads unsanitized;
   for (Watched& part : memory)
     if (part.is_on_host)
       part.changes =

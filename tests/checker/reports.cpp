@@ -2,6 +2,7 @@
 #include <csignal>
 #include <regex>
 
+#include "base/stack_frames.hpp"
 #include "checker/rig.hpp"
 #include "support/child.hpp"
 #include "support/heap.hpp"
@@ -77,4 +78,16 @@ TEST_CASE("a checker that is out of memory says so and ends the process") {
   const Outcome outcome = run_case("child: has no memory for the checker", {"RILL_CHECK=1"});
   CHECK(contains(outcome.err, "rill: RILL_CHECK is out of host memory"));
   CHECK(outcome.status == 128 + SIGABRT);
+}
+
+// The frames are those that addr2line gives for a template's launch that nvcc has inlined.
+TEST_CASE("nvcc's functions around a launch are not taken for the program's") {
+  using rill::base::Frame;
+  const std::string kernel = "_Z12force_kernelILi128EEvPd";
+  const Frame wrapper{"__wrapper__device_stub_force_kernel<128>", "a.cudafe1.stub.c:2"},
+      launcher{"force_kernel<128>", "a.cu:10"}, caller{"force", "a.cu:20"};
+  CHECK_FALSE(wrapper.is_programs_own());
+  CHECK(launcher.is_launcher_of(kernel, wrapper.symbol));
+  CHECK_FALSE(caller.is_launcher_of(kernel, wrapper.symbol));
+  CHECK(caller.is_programs_own());
 }

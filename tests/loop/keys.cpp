@@ -6,7 +6,9 @@ using namespace test;
 TEST_CASE_METHOD(LoopRig, "a key never changes a result") {
   const rill::Buffer<int> x{stream, 1};
   int calls = 0;
-  for (int i = 0; i < 40; ++i) {
+  int i = 0;
+  // A graph is made on another thread, which a loaded machine may keep waiting.
+  for (; i < 40 || (i < 20'000 && loops_can_batch() && step.info().graph_steps == 0); ++i) {
     const auto body = [&] {
       ++calls;
       stream.copy(x, std::vector{i});
@@ -15,7 +17,7 @@ TEST_CASE_METHOD(LoopRig, "a key never changes a result") {
     i % 4 ? step.run(7, body) : step.run(std::string("name"), body);
     REQUIRE(download(stream, x)[0] == 2 * i + i % 3);
   }
-  CHECK(calls == 40);
+  CHECK(calls == i);
   CHECK((step.info().graph_steps > 0) == loops_can_batch());
 }
 
