@@ -133,6 +133,17 @@ class NullOrder {
     ungathered_.fetch_sub(1);
   }
 
+  /// Takes out a member if `has_finished`, which must not throw. It waits for no other thread.
+  template <class HasFinished>
+  void try_forget(Member& member, HasFinished has_finished) {
+    if (!gathering_.try_lock()) return;
+    const Lock lock(gathering_, std::adopt_lock);
+    if (!member.listed.load()) return;
+    delist(&member);  // first, so that work which the question misses lists the member again
+    if (!has_finished()) after_work(member);
+    ungathered_.fetch_sub(1);
+  }
+
   /// Like `forget`, and the member stays off the list until `resume`, so nothing is recorded on it.
   /// `before_work` still makes it wait.
   void suspend(Member& member) {

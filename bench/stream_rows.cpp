@@ -233,8 +233,10 @@ void add_shared_stream(const Target& target) {
 }
 
 // The worst case for null-stream order: a null operation and a stream's, in turn.
-void add_alternate(const Target& target, size_t count, bool work) {
-  Group group{work ? "alternate_work" : "alternate", streams_parameter(count), "raw_blocking", 5};
+void add_alternate(const Target& target, size_t count, bool work, rill::Ordering ordering) {
+  const bool is_blocking = ordering == rill::Ordering::legacy;
+  const std::string name = is_blocking ? "alternate_blocking" : "alternate";
+  Group group{work ? name + "_work" : name, streams_parameter(count), "raw_blocking", 5};
   const int turns = count > 256 ? 20 : 100;
   const auto word = std::make_shared<rill::Buffer<int>>(target.context, 1);
   const auto raw_side = [=](const Vendor& vendor) -> Sampler {
@@ -255,10 +257,9 @@ void add_alternate(const Target& target, size_t count, bool work) {
   };
   if (target.vendor)
     group.add_alone("raw_blocking", [&target, raw_side] { return raw_side(*target.vendor); });
-  group.add_alone("rill_legacy", [=, &target]() -> Sampler {
+  group.add_alone(is_blocking ? "rill" : "rill_legacy", [=, &target]() -> Sampler {
     return [=, null = target.context.null_stream(),
-            streams = std::make_shared<Streams>(target.context, count,
-                                                rill::Ordering::legacy_except_raw_calls),
+            streams = std::make_shared<Streams>(target.context, count, ordering),
             next = size_t{0}]() mutable {
       const auto operate = [&](rill::StreamRef stream) {
         work ? stream.fill(*word, 1) : static_cast<void>(stream.record());
@@ -271,20 +272,26 @@ void add_alternate(const Target& target, size_t count, bool work) {
                           [&] { (*streams)[next % count].synchronize(rill::WaitPolicy::yield); });
     };
   });
-  if (target.dropin)
+  if (target.dropin && !is_blocking)
     group.add_alone("dropin", [&target, raw_side] { return raw_side(*target.dropin); });
   register_group(std::move(group));
+}
+
+void add_alternates(const Target& target, rill::Ordering ordering) {
+  for (const bool work : {false, true})
+    for (const size_t count : {1, 4096}) add_alternate(target, count, work, ordering);
 }
 
 }  // namespace
 
 void add_stream_rows(const Target& target) {
+  // These come first, since a context's first emulating stream changes its null stream for good.
+  add_alternates(target, rill::Ordering::legacy);
   for (const size_t count : kStreamCounts) add_record(target, count);
   for (const size_t count : kStreamCounts) add_launch_record(target, count);
   add_shared_stream(target);
   for (const int threads : {0, 1, 4, 16}) add_ready(target, threads);
-  for (const bool work : {false, true})
-    for (const size_t count : {1, 4096}) add_alternate(target, count, work);
+  add_alternates(target, rill::Ordering::legacy_except_raw_calls);
 }
 
 }  // namespace bench

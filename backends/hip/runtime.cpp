@@ -89,6 +89,7 @@ struct Loaded {
     api.null_query_adds_marker = version >= version_of(6, 3);
     api.branches_crash = version >= version_of(6, 4) && version < version_of(7, 2);
     api.roots_start_early = version >= version_of(7, 2);
+    api.may_ignore_priorities = version >= version_of(7, 3);
     api.node_types_start_at_1 = version < version_of(5, 3);
     api.cooperative_escapes_capture = version < version_of(6, 4);
     api.errors_stick = api.faults_are_returned = version >= version_of(7, 0);
@@ -124,6 +125,7 @@ void load_runtime(rill_driver_info& info) {
   info.has_managed_memory = 1;
   info.quirks = RILL_QUIRK_DESTROY_WAITS;
   if (loaded.version >= version_of(5, 7)) info.quirks |= RILL_QUIRK_EVENTS_READ_STREAM;
+  if (loaded.version >= version_of(7, 2)) info.quirks |= RILL_QUIRK_NULL_SEARCHES_USED_STREAMS;
   if (loaded.version < version_of(6, 0))
     info.quirks |=
         RILL_QUIRK_HOST_NODES_RUN_ONCE | RILL_QUIRK_NO_SHORT_FILLS | RILL_QUIRK_RECORDS_FILL_QUEUE;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/hip/capture.hpp"
+#include "backends/hip/helper_streams.hpp"
 #include "backends/hip/table.hpp"
 #include "backends/hip/work.hpp"
 #include "base/immortal.hpp"
@@ -43,13 +44,18 @@ int query_by_marker(void* context, int* ready) {
 
 void add_stream_functions(rill_backend& table) {
   table.stream_create = [](void* context, int blocking, int priority, void** stream) {
+    if (priority == RILL_HELPER_PRIORITY && !has_low_priority())
+      return on_device(context, take_masked_stream, context, stream);
     const int code = on_device(context, api.hipStreamCreateWithPriority, stream,
                                blocking ? 0 : kNonBlocking, -std::clamp(priority, -1, 1));
     if (!code && !blocking) try_empty_fill(context, *stream);
     return code;
   };
   table.stream_destroy = [](void* context, void* stream) {
-    return on_device(context, api.hipStreamDestroy, stream);
+    return is_masked_stream(context, stream) ? 0 : on_device(context, api.hipStreamDestroy, stream);
+  };
+  table.stream_synchronize = [](void* context, void* stream) {
+    return on_stream(context, stream, api.hipStreamSynchronize, stream);
   };
   table.stream_query = [](void* context, void* stream, int* ready) {
     return on_stream(context, stream, [&] {

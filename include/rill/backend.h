@@ -17,6 +17,10 @@ extern "C" {
 /** The handle of the calling thread's own stream. */
 #define RILL_PER_THREAD_STREAM ((void*)2)
 
+/** The priority of rill's own streams, which mostly wait. No other stream's is as low. Their waits
+ * must not hold up other streams. */
+#define RILL_HELPER_PRIORITY (-1001)
+
 /** Faults of a runtime that rill works around. */
 typedef enum rill_quirk {
   /** An event cannot be queried or waited for while the stream that it was last recorded on is
@@ -29,7 +33,10 @@ typedef enum rill_quirk {
   /** A pending record takes a quarter of a place in `queue_depth`. */
   RILL_QUIRK_RECORDS_FILL_QUEUE = 1 << 3,
   /** `stream_destroy` can wait for the work of other streams, also if its own stream is idle. */
-  RILL_QUIRK_DESTROY_WAITS = 1 << 4
+  RILL_QUIRK_DESTROY_WAITS = 1 << 4,
+  /** Null-stream work searches every stream, blocking or not, that has had work since its last
+   * `stream_synchronize`, and no other. */
+  RILL_QUIRK_NULL_SEARCHES_USED_STREAMS = 1 << 5
 } rill_quirk;
 
 /** What `load` fills in. rill zeroes it, and copies the strings before its next call. */
@@ -229,6 +236,8 @@ typedef struct rill_backend {
   int (*stream_destroy)(void* context, void* stream);
   /** Whether the stream is idle. */
   int (*stream_query)(void* context, void* stream, int* ready);
+  /** Only with RILL_QUIRK_NULL_SEARCHES_USED_STREAMS. The vendor's wait, for an idle stream. */
+  int (*stream_synchronize)(void* context, void* stream);
   /** Optional. Whether a stream from outside is this context's. Legal during a capture. */
   int (*owns_stream)(void* context, void* stream, int* owns);
   /** Optional. A number that no other stream of the context has or will have, or 0. Not during a

@@ -24,6 +24,7 @@ namespace rill::blas {
 ///     static void unbind(Handle) noexcept;       // at the scope's end, while the stream exists
 ///     static size_t workspace_bytes(Context);    // in place of kWorkspaceBytes
 ///     static void set_workspace(Handle, void*, size_t);  // in place of a second bind
+///     static void order(StreamRef);              // at the scope's start, for work off that stream
 ///
 /// Keeps handles per context, as many as were ever bound at once. Any number of threads may use it.
 /// Its destructor calls the library's, which waits for the device: destroy it outside any capture.
@@ -48,6 +49,7 @@ class HandlePool {
           loan_(stream),
           entry_(pool.take(context_)) {
       try {
+        order<Library>(stream, 0);
         const RelaxedScope relaxed = context_.relax_capture();  // it may free, or query the stream
         Library::bind(entry_.mapped(), loan_.native(), workspace_.data(), workspace_bytes);
       } catch (...) {
@@ -136,6 +138,12 @@ class HandlePool {
   static void set_workspace(Handle handle, void* stream, void* workspace, size_t bytes, long) {
     L::bind(handle, stream, workspace, bytes);
   }
+  template <class L>
+  static auto order(StreamRef stream, int) -> decltype(L::order(stream)) {
+    L::order(stream);
+  }
+  template <class L>
+  static void order(StreamRef, long) {}
   template <class L>
   static auto unbind(Handle handle, int) -> decltype(L::unbind(handle)) {
     L::unbind(handle);

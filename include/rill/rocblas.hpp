@@ -48,6 +48,19 @@ struct Library {
     check(rocblas_set_math_mode(handle, rocblas_default_math));
   }
 
+  /// rocBLAS makes some copies on the null stream, into its workspace too. They block the host, so
+  /// later work follows them. This makes them follow the stream's earlier work.
+  /// @blocks On a full queue.
+  /// @threads Any.
+  /// @capture It does nothing where a capture forbids those copies.
+  static void order(StreamRef stream) {
+    if (stream.ordering() == Ordering::legacy || stream.capture_status() != CaptureStatus::none)
+      return;
+    const rill_status status =
+        rill_stream_wait_stream(stream.context().null_stream().handle(), stream.handle());
+    if (status != RILL_ERROR_CAPTURE) detail::check(status);
+  }
+
   /// Gives the handle another workspace.
   /// @blocks No. @threads One at a time. @capture Legal.
   static void set_workspace(Handle handle, void* workspace, size_t bytes) {

@@ -132,7 +132,7 @@ void CaptureRegistry::hand_over(const std::shared_ptr<GraphResources>& resources
                                 void* native_graph) {
   if (!context_.can(RILL_CAPABILITY_GRAPH_OWNERSHIP)) {
     const base::Lock lock(mutex_);
-    kept_[id] = resources;
+    kept_[id].resources = resources;
     return;
   }
   using Reference = std::shared_ptr<GraphResources>;
@@ -145,16 +145,34 @@ void CaptureRegistry::hand_over(const std::shared_ptr<GraphResources>& resources
   context_.check(code);
 }
 
+void CaptureRegistry::count_kept_memory(const Capture& capture, size_t bytes) {
+  const base::Lock lock(mutex_);
+  const auto kept = kept_.find(capture.id);
+  if (kept == kept_.end()) return;
+  const size_t earlier = kept_bytes_ - kept->second.bytes;
+  if (earlier >= context_.device.memory / 4)
+    context_.fail(
+        RILL_ERROR_OUT_OF_MEMORY,
+        "{} graphs that other code captured keep {} MiB, a quarter of the device, and this "
+        "runtime does not say when a graph is destroyed; call release_capture for those "
+        "that are gone, or capture with Stream::capture",
+        kept_.size() - 1, earlier >> 20);
+  kept->second.bytes += bytes;
+  kept_bytes_ += bytes;
+}
+
 void CaptureRegistry::forget_native_graphs(uint64_t id) {
   if (id == 0)
     context_.fail(RILL_ERROR_INVALID_ARGUMENT,
                   "0 names no capture; ask the stream for the id while it is capturing");
   const ReleaseScope scope;
   const base::Lock lock(mutex_);
-  if (id == RILL_ALL_CAPTURES)
+  if (id == RILL_ALL_CAPTURES) {
     kept_.clear();
-  else
-    kept_.erase(id);
+    kept_bytes_ = 0;
+  } else if (const auto node = kept_.extract(id)) {
+    kept_bytes_ -= node.mapped().bytes;
+  }
 }
 
 void CaptureRegistry::expose(const LaunchOrders& orders) {

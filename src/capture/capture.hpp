@@ -69,7 +69,10 @@ class CaptureRegistry {
 
   /// Makes `resources` last as long as the native graph and every copy of it.
   void hand_over(const std::shared_ptr<GraphResources>& resources, uint64_t id, void* native_graph);
-  /// Where the driver cannot tell when that is, the program does.
+  /// Counts memory that a foreign capture takes. Where only the program can release that, this
+  /// fails once earlier graphs keep a quarter of the device.
+  void count_kept_memory(const Capture& capture, size_t bytes);
+  /// Where the driver cannot tell when a native graph has gone, the program does.
   void forget_native_graphs(uint64_t id);
 
   /// Notes orders that a native graph, and so any adopted one, may depend on.
@@ -89,7 +92,12 @@ class CaptureRegistry {
   // By the driver's id.
   std::unordered_map<uint64_t, std::weak_ptr<Capture>> foreign_ RILL_GUARDED_BY(mutex_);
   base::List<Stream, &Stream::capture_link_> capturing_ RILL_GUARDED_BY(mutex_);
-  std::map<uint64_t, std::shared_ptr<GraphResources>> kept_ RILL_GUARDED_BY(mutex_);
+  struct Kept {
+    std::shared_ptr<GraphResources> resources;
+    size_t bytes = 0;
+  };
+  std::map<uint64_t, Kept> kept_ RILL_GUARDED_BY(mutex_);
+  size_t kept_bytes_ RILL_GUARDED_BY(mutex_) = 0;
   Orders exposed_ RILL_GUARDED_BY(mutex_);
   size_t exposed_after_pruning_ RILL_GUARDED_BY(mutex_) = 0;
   std::weak_ptr<LaunchOrder> foreign_order_ RILL_GUARDED_BY(mutex_);

@@ -17,10 +17,10 @@ void fill_absent_functions(rill_backend& table) {
   const auto do_nothing = [&](auto&... slots) { (fill(slots, [](auto...) { return 0; }), ...); };
   do_nothing(table.prepare, table.priority_range, table.native_context, table.enter, table.leave,
              table.check_context, table.can_access, table.enable_access, table.may_continue,
-             table.advise, table.owns_stream, table.stream_id, table.module_diagnose,
-             table.kernel_describe, table.kernel_set_carveout, table.capture_info,
-             table.exchange_capture_mode, table.executable_update, table.graph_fingerprint,
-             table.node_kernel_name);
+             table.advise, table.stream_synchronize, table.owns_stream, table.stream_id,
+             table.module_diagnose, table.kernel_describe, table.kernel_set_carveout,
+             table.capture_info, table.exchange_capture_mode, table.executable_update,
+             table.graph_fingerprint, table.node_kernel_name);
   fill(table.kernel_argument, [](void*, void*, size_t, size_t* bytes) {
     *bytes = SIZE_MAX;
     return 0;

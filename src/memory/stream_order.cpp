@@ -44,6 +44,8 @@ void order_launches(GraphResources& resources, const Capture& capture) {
 
   OwnBlocks& own = CaptureFreeLists::of(*resources).open(stream);
   Block* block = request.idle ? nullptr : OwnBlocks::Locked(own, arena)->take(fit);
+  if (!block && arena.kind == RILL_MEMORY_DEVICE)
+    stream.context.captures->count_kept_memory(*sharing->capture, fit.size);
   if (!block)
     block = supply({.arena = arena,
                     .fit = fit,

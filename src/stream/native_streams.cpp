@@ -6,7 +6,7 @@
 namespace rill::core {
 namespace {
 
-constexpr int kLowestPriority = -1000;
+constexpr int kLowestPriority = RILL_HELPER_PRIORITY + 1;
 constexpr size_t kMostParkedAdopted = 64;
 
 }  // namespace
@@ -26,7 +26,7 @@ std::unique_ptr<OwnedStream> NativeStreams::create(bool blocking, int priority) 
     }
   }
   auto stream = std::make_unique<OwnedStream>();
-  stream->native = create_native(blocking, priority);
+  stream->native = create_native(blocking, std::clamp(priority, kLowestPriority, -kLowestPriority));
   stream->is_reusable = true;
   stream->blocking = blocking;
   stream->priority = priority;
@@ -61,8 +61,7 @@ void* NativeStreams::create_native(bool blocking, int priority) {
   void* native = nullptr;
   const Relaxed relaxed(context_);
   try {
-    context_.call<&rill_backend::stream_create>(
-        blocking, std::clamp(priority, kLowestPriority, -kLowestPriority), &native);
+    context_.call<&rill_backend::stream_create>(blocking, priority, &native);
   } catch (const Failure& failure) {
     if (failure.status != RILL_ERROR_OUT_OF_MEMORY) throw;
     context_.fail(failure.status, "the driver's limit on streams was reached with {} alive ({})",
@@ -101,8 +100,7 @@ void* NativeStreams::take_helper() {
     }
     ++helper_count_;
   }
-  // A helper mostly waits. On HIP the lowest priority keeps it off the queues that others use.
-  return create_native(false, kLowestPriority);
+  return create_native(false, RILL_HELPER_PRIORITY);
 }
 
 void NativeStreams::give_back_helper(void* native, bool may_be_busy) noexcept {

@@ -96,6 +96,28 @@ void retire_covered(Stream& stream, uint64_t sequence, Wait& wait) {
   release_deferred(context);
 }
 
+/// Takes an idle stream out of the null stream's search, where there are enough for that to pay.
+void leave_null_search(Stream& stream, const Wait& wait) {
+  constexpr size_t kFewStreams = 16;
+  Context& context = stream.context;
+  // Other code may give a shared stream work at any moment, and the driver would wait for that too.
+  if (context.streams->size() <= kFewStreams ||
+      stream.has(Stream::kNull | Stream::kThreadBound | Stream::kClosed) ||
+      (wait.limited() && stream.has(Stream::kMayCapture)))
+    return;
+  stream.try_exclusively([&] {
+    const Relaxed relaxed(context);
+    if (!stream.is_idle_in_driver(relaxed)) return;
+    context.call<&rill_backend::stream_synchronize>(stream.native);
+    // Otherwise the next null-stream operation would record an event on it.
+    if (stream.has(Stream::kEmulatedOrder))
+      context.emulated_order.load()->try_forget(stream.order_member, [&] {
+        int is_idle = 0;
+        return context.ops.stream_query(context.native, stream.native, &is_idle) == 0 && is_idle;
+      });
+  });
+}
+
 void conclude_wait(Event& event, Wait& wait) {
   Context& context = event.context;
   context.check_alive();
@@ -185,6 +207,8 @@ void conclude_wait(Stream& stream, uint64_t sequence, Wait& wait) {
 void synchronize(Stream& handle, Wait& wait) {
   const StreamPtr stream(resolve(handle));  // a release may destroy the handle
   conclude_wait(*stream, await_work(*stream, wait), wait);
+  if (stream->context.has_quirk(RILL_QUIRK_NULL_SEARCHES_USED_STREAMS))
+    leave_null_search(*stream, wait);
 }
 
 void synchronize(Event& event, Wait& wait) {
