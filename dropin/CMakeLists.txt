@@ -36,6 +36,4 @@ function(add_dropin vendor)
 endfunction()
 
 add_subdirectory(hip)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  add_subdirectory(cuda)
-endif()
+add_subdirectory(cuda)

@@ -38,9 +38,7 @@ struct Failure {
 
 std::vector<std::string> vendors_present() {
   std::vector<std::string> vendors;
-#ifdef __x86_64__
   if (dlopen("libcuda.so.1", RTLD_LAZY)) vendors.emplace_back("cuda");
-#endif
   if (access("/dev/kfd", F_OK) == 0) vendors.emplace_back("hip");
   return vendors;
 }

@@ -17,9 +17,9 @@ struct EntryPoint : Classification {
 
 using Word = uintptr_t;
 
-/// On x86-64, integers and pointers travel in six registers and then on the stack, and
-/// floating-point numbers in registers of their own. A function ignores what it does not declare.
-/// So this passes on the arguments of any entry point, one of a later driver included.
+/// On x86-64 and aarch64, integers and pointers travel in registers and then in words on the stack,
+/// and floating-point numbers in registers of their own. A function ignores what it does not
+/// declare. So this passes on the arguments of any entry point, one of a later driver included.
 struct Call {
   const EntryPoint& entry;
   std::array<Word, 18> words;

@@ -13,9 +13,16 @@
 #include "dropin/cuda/mode.hpp"
 #include "dropin/cuda/report.hpp"
 
-// Stub k stands in for entry point k. It passes k in a register that no entry point uses. Its first
-// instructions are repeated so that UCX, which moves them to hook a function, has enough of a kind
-// that it can move.
+// Stub k stands in for entry point k. It passes k in the fifth floating-point register, which no
+// entry point uses.
+#ifdef __aarch64__
+// The hint marks the target of an indirect branch.
+#define RILL_STUB "hint 34; mov x16, number; fmov d4, x16; b rill_cuda_enter"
+#else
+// The first instruction is repeated so that UCX, which moves a function's start to hook it, has
+// enough of a kind that it can move.
+#define RILL_STUB ".rept 3; movl $number, %eax; .endr; movq %rax, %xmm4; jmp rill_cuda_enter"
+#endif
 asm(R"(
   .pushsection .text
   .balign 32
@@ -23,11 +30,7 @@ rill_cuda_stubs:
   .cfi_startproc
   .set number, 0
   .rept 1024
-  .rept 3
-  movl $number, %eax
-  .endr
-  movq %rax, %xmm4
-  jmp rill_cuda_enter
+)" RILL_STUB R"(
   .balign 32
   .set number, number + 1
   .endr

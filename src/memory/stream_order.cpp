@@ -1,5 +1,7 @@
 #include "src/memory/stream_order.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "src/memory/capture_free_lists.hpp"
@@ -11,12 +13,12 @@
 namespace rill::core {
 namespace {
 
-// Advice and migration go by whole pages.
-constexpr size_t kManagedPage = 4096;
+// Advice and migration go by whole pages, which have 64 KiB on Grace Hopper.
+size_t managed_page() { return sysconf(_SC_PAGESIZE); }
 
 [[gnu::always_inline]] inline Fit fit_of(Arena& arena, const Request& request) {
   return arena.context.pool->fit(arena, padded_size(arena.context, request),
-                                 arena.kind == RILL_MEMORY_MANAGED ? kManagedPage : kGrain);
+                                 arena.kind == RILL_MEMORY_MANAGED ? managed_page() : kGrain);
 }
 
 /// Launches of graphs that share a block must not overlap.

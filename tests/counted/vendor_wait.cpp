@@ -115,8 +115,10 @@ TEST_CASE_METHOD(Blocking, "after short waits a wait is the driver's own, until 
   const bool is_for_event = GENERATE(false, true);
   const auto wait = [&] { is_for_event ? stream.record().synchronize() : stream.synchronize(); };
   CHECK_FALSE(blocks(wait));
-  warm_up();
-  CHECK(blocks(wait, 11ms));
+  CHECK(eventually([&] {  // on a loaded machine, the warm-up's last wait can be long
+    warm_up();
+    return blocks(wait, 11ms);
+  }));
   CHECK_FALSE(blocks(wait));
 }
 

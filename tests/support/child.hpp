@@ -1,6 +1,7 @@
 // Cases that exit, fork, fault or need another environment run in a child process.
 #pragma once
 
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -22,6 +23,9 @@ Outcome run(const std::vector<std::string>& command,
 
 /// Runs one hidden test case of this program.
 Outcome run_case(const std::string& name, const std::vector<std::string>& environment = {});
+
+/// Under qemu, a program cannot be traced, nor be started by one of this machine's own programs.
+inline bool is_emulated() { return std::getenv("QEMU_LD_PREFIX"); }
 
 }  // namespace test
 
