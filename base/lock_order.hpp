@@ -9,7 +9,7 @@
 namespace rill::base {
 
 /// A thread may wait for a lock only while it holds none of the same or a later rank.
-/// docs/architecture.md says what each guards.
+/// docs/maintainers/architecture.md says what each guards.
 enum class Rank : uint8_t {
   opening,
   backend_loading,

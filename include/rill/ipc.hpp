@@ -18,7 +18,7 @@ using IpcHandle = rill_ipc_handle;
 template <class Memory>
 IpcHandle export_memory(Context context, const Memory& memory) {
   const Span<const typename Memory::value_type> span = memory;
-  return detail::get<IpcHandle>(rill_ipc_export, context.handle(), &span.handle());
+  return detail::get<IpcHandle>(rill_export_memory, context.handle(), &span.handle());
 }
 
 /// Another process's device memory. rill does not order the two processes' work. The destructor
@@ -32,7 +32,8 @@ class ImportedMemory {
   /// @blocks Possibly, in the driver. @threads Any. @capture Legal.
   ImportedMemory(Context context, const IpcHandle& handle) {
     rill_span span{};
-    handle_.reset(detail::get<rill_import*>(rill_import_create, context.handle(), &handle, &span));
+    handle_.reset(
+        detail::get<rill_imported_memory*>(rill_import_memory, context.handle(), &handle, &span));
     span_ = Span<char>(span).template as<T>();
   }
 
@@ -43,7 +44,7 @@ class ImportedMemory {
   }
 
  private:
-  detail::Owned<rill_import, rill_import_destroy> handle_;
+  detail::Owned<rill_imported_memory, rill_imported_memory_destroy> handle_;
   Span<T> span_;
 };
 

@@ -1,7 +1,7 @@
 /** @file
  * rill: one stream, event and context API over CUDA, HIP and the host. This is all of its C ABI
  * (C99). Each call says whether it blocks, which threads may make it, and what it does under
- * capture, in the words that docs/api.md defines. Unless a call says otherwise:
+ * capture, in the words that docs/reference/api.md defines. Unless a call says otherwise:
  *  - It leaves the thread's current context or device, and its capture mode, as they were.
  *  - A failure changes nothing and takes ownership of nothing. rill_last_error() describes it.
  *  - A destroy call accepts NULL and never fails. What the device still needs is released later.
@@ -26,7 +26,7 @@
 /** The version of these headers. rill_version() gives that of the library. */
 #define RILL_VERSION_MAJOR 0
 /** The second of the version's three numbers. */
-#define RILL_VERSION_MINOR 2
+#define RILL_VERSION_MINOR 3
 /** The third. */
 #define RILL_VERSION_PATCH 0
 

@@ -59,7 +59,7 @@ void prefetch_span(StreamObject stream, const ArrayObject& array, Location to) {
 nb::bytes export_span(Context context, const PySpan& memory) {
   const rill_span span = dense_handle("export memory", memory);
   IpcHandle handle{};
-  call(rill_ipc_export, context.handle(), &span, &handle);
+  call(rill_export_memory, context.handle(), &span, &handle);
   return nb::bytes(&handle, sizeof handle);
 }
 

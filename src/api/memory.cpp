@@ -115,24 +115,25 @@ void rill_pin_destroy(rill_pin* pin) {
     });
 }
 
-rill_status rill_ipc_export(rill_context* context, const rill_span* span, rill_ipc_handle* handle) {
+rill_status rill_export_memory(rill_context* context, const rill_span* span,
+                               rill_ipc_handle* handle) {
   return entry("export memory", [&] {
     required(handle) = export_memory(RILL_CONTEXT(context), required(span, "span"));
   });
 }
 
-rill_status rill_import_create(rill_context* context, const rill_ipc_handle* handle,
-                               rill_span* span, rill_import** import) {
+rill_status rill_import_memory(rill_context* context, const rill_ipc_handle* handle,
+                               rill_span* span, rill_imported_memory** import) {
   return entry("import memory", [&] {
     rill_span& memory = required(span);
-    rill_import*& result = required(import);
+    rill_imported_memory*& result = required(import);
     auto* opened = new Import(RILL_CONTEXT(context), required(handle, "handle"));
     memory = opened->span;
     result = opened;
   });
 }
 
-void rill_import_destroy(rill_import* import) {
+void rill_imported_memory_destroy(rill_imported_memory* import) {
   if (may_destroy(import))
     ending("close imported memory", [&] { Import::destroy(static_cast<Import*>(import)); });
 }

@@ -50,9 +50,11 @@ const char* explain_rest(const batch::ScopeCounts& counts) {
 }
 
 rill_loop_mode mode_of_environment() {
-  return base::word_setting(
-      "RILL_LOOP", RILL_LOOP_AUTO,
-      {{"auto", RILL_LOOP_AUTO}, {"eager", RILL_LOOP_EAGER}, {"graph", RILL_LOOP_GRAPH}});
+  return base::word_setting("RILL_LOOP", RILL_LOOP_AUTO,
+                            {{"auto", RILL_LOOP_AUTO},
+                             {"automatic", RILL_LOOP_AUTO},
+                             {"eager", RILL_LOOP_EAGER},
+                             {"graph", RILL_LOOP_GRAPH}});
 }
 
 template <class Function>

@@ -3,7 +3,7 @@
 
 #include "src/device/context.hpp"
 
-struct rill_import {};
+struct rill_imported_memory {};
 
 namespace rill::core {
 
@@ -11,7 +11,7 @@ namespace rill::core {
 /// the span starts in that allocation.
 rill_ipc_handle export_memory(Context& context, const rill_span& span);
 
-struct Import final : rill_import {
+struct Import final : rill_imported_memory {
   /// Waits for the work that may use the memory, because the exporter may free it next.
   static void destroy(Import* import);
 

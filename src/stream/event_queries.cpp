@@ -25,7 +25,8 @@ void check_not_captured(Event& event) {
   if (is_captured(event))
     event.context.fail(RILL_ERROR_CAPTURE,
                        "the event was recorded in a capture, so it marks a place in a graph and "
-                       "never completes; record one after launching the graph");
+                       "never completes; record one after launching the graph. To capture a "
+                       "reduction, give it a buffer for its result");
 }
 
 bool has_finished(Event& event) {

@@ -11,6 +11,15 @@
 
 namespace rill::core {
 
+/// fmt 9 has only the conversion, which fmt 12 deprecates.
+template <class Format>
+fmt::string_view view_of(const Format& format) {
+  if constexpr (requires { format.get(); })
+    return format.get();
+  else
+    return format;
+}
+
 /// Needs no heap, so it can describe running out of memory.
 struct Failure {
   rill_status status = RILL_OK;
@@ -25,7 +34,7 @@ void vformat_into(std::span<char> text, fmt::string_view format, fmt::format_arg
 template <class... Arguments>
 void format_into(std::span<char> text, fmt::format_string<const Arguments&...> format,
                  const Arguments&... arguments) {
-  vformat_into(text, format, fmt::make_format_args(arguments...));
+  vformat_into(text, view_of(format), fmt::make_format_args(arguments...));
 }
 
 [[noreturn, gnu::cold]] void vfail(const char* device, rill_status status, fmt::string_view format,
@@ -36,7 +45,7 @@ template <class... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(rill_status status,
                                                  fmt::format_string<const Arguments&...> format,
                                                  const Arguments&... arguments) {
-  vfail("", status, format, fmt::make_format_args(arguments...));
+  vfail("", status, view_of(format), fmt::make_format_args(arguments...));
 }
 
 /// Makes the exception that is being handled the thread's last error.

@@ -14,7 +14,7 @@ struct WaitScope {
   [[noreturn, gnu::cold, gnu::noinline]] void fail(rill_status status,
                                                    fmt::format_string<const Arguments&...> format,
                                                    const Arguments&... arguments) const {
-    vfail(device_id, status, format, fmt::make_format_args(arguments...));
+    vfail(device_id, status, view_of(format), fmt::make_format_args(arguments...));
   }
 
   const char* const device_id;

@@ -1,5 +1,6 @@
 // A track for each thread of the host: its ranges, its waits, and its loops' choices.
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <map>
@@ -25,7 +26,8 @@ struct OpenSpans {
 
 uint64_t this_threads_track() {
   thread_local uint64_t track = 0;
-  if (track == 0) file().name_track(track = new_id(), fmt::format("host thread {}", gettid()));
+  if (track == 0)
+    file().name_track(track = new_id(), fmt::format("host thread {}", syscall(SYS_gettid)));
   return track;
 }
 

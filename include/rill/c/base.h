@@ -28,7 +28,7 @@ typedef struct rill_kernel rill_kernel;
 /** Keeps some of the program's own memory pinned. */
 typedef struct rill_pin rill_pin;
 /** Keeps another process's device memory open. */
-typedef struct rill_import rill_import;
+typedef struct rill_imported_memory rill_imported_memory;
 /** Temporary memory that is safe under graph capture. */
 typedef struct rill_scratch rill_scratch;
 /** Captured work, to replay. */
@@ -79,7 +79,7 @@ typedef struct rill_error {
   const char* message;   /**< all of the above, the cause and what to try */
 } rill_error;
 
-/** The version of the library that is loaded, such as "0.2.0".
+/** The version of the library that is loaded, such as "0.3.0".
  * @blocks No. @threads Any. @capture Legal. */
 RILL_API const char* rill_version(void);
 

@@ -156,20 +156,20 @@ typedef struct rill_ipc_handle {
 /** Gives a handle for device memory of the context. Keep the memory until every process that has
  * opened the handle has closed it. Such a process can also reach the rest of the memory's slab.
  * @blocks Possibly, in the driver. @threads Any. @capture Legal. */
-RILL_API rill_status rill_ipc_export(rill_context* context, const rill_span* span,
-                                     rill_ipc_handle* handle);
+RILL_API rill_status rill_export_memory(rill_context* context, const rill_span* span,
+                                        rill_ipc_handle* handle);
 
 /** Opens a handle, in any process, and gives its memory in `span`. rill does not order the two
  * processes' work.
  * @blocks Possibly, in the driver. @threads Any. @capture Legal. */
-RILL_API rill_status rill_import_create(rill_context* context, const rill_ipc_handle* handle,
-                                        rill_span* span, rill_import** import);
+RILL_API rill_status rill_import_memory(rill_context* context, const rill_ipc_handle* handle,
+                                        rill_span* span, rill_imported_memory** import);
 
 /** Closes the memory. Like rill_pin_destroy, this blocks. Not in a host function.
  * @blocks Yes, for the work so far on every stream that rill knows.
  * @threads One at a time.
  * @capture Legal. */
-RILL_API void rill_import_destroy(rill_import* import);
+RILL_API void rill_imported_memory_destroy(rill_imported_memory* import);
 
 /** What kind of memory a pointer is to.
  * @blocks No. @threads Any. @capture Legal. */

@@ -201,8 +201,8 @@ __device__ T reduce_thread(size_t width, size_t rows, size_t count, T value,
   } else {
     // A division costs more than most terms. So these few have 32 bits, as `first` and `step` do,
     // and the position then moves on with carries.
-    const unsigned columns = width < UINT32_MAX ? width : UINT32_MAX,
-                   lines = rows < UINT32_MAX ? rows : UINT32_MAX;
+    const unsigned columns = width < UINT32_MAX ? static_cast<unsigned>(width) : UINT32_MAX,
+                   lines = rows < UINT32_MAX ? static_cast<unsigned>(rows) : UINT32_MAX;
     const auto row_of = [=](unsigned index) {
       return kRankOf<Function> == 2 ? index / columns : index / columns % lines;
     };
