@@ -1,4 +1,4 @@
-add_executable(first_steps first_steps.cpp)
+add_executable(first_steps first_steps/first_steps.cpp)
 target_link_libraries(first_steps PRIVATE rill::rill rill_warnings)
 add_test(NAME example.first_steps COMMAND first_steps)
 set_tests_properties(example.first_steps PROPERTIES
@@ -76,6 +76,7 @@ add_subdirectory(backend)
 add_subdirectory(cholesky)
 add_subdirectory(conjugate_gradients)
 add_subdirectory(halo)
+add_subdirectory(kokkos)
 add_subdirectory(pytorch)
 add_subdirectory(tuner)
 add_subdirectory(tutorial)

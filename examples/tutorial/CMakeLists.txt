@@ -8,9 +8,9 @@ target_compile_options(tutorial_race PRIVATE -g)  # for the files and lines in i
 example_with_kernels(tutorial_loop loop.cpp)
 
 example_test(tutorial_one_stream host COMMAND tutorial_one_stream EXPECT ${right})
-example_test(tutorial_loop host COMMAND tutorial_loop EXPECT ${right} ENVIRONMENT RILL_LOOP=graph)
-example_test(tutorial_loop cuda COMMAND tutorial_loop_cuda EXPECT ${right})
-example_test(tutorial_loop hip COMMAND tutorial_loop_hip EXPECT ${right})
+example_test(tutorial_loop host COMMAND tutorial_loop 10 EXPECT ${right} ENVIRONMENT RILL_LOOP=graph)
+example_test(tutorial_loop cuda COMMAND tutorial_loop_cuda 10 EXPECT ${right})
+example_test(tutorial_loop hip COMMAND tutorial_loop_hip 10 EXPECT ${right})
 
 add_test(NAME example.tutorial_race COMMAND tutorial_race)
 set_tests_properties(example.tutorial_race PROPERTIES LABELS example ENVIRONMENT "RILL_DEVICE=host;RILL_CHECK=1"

@@ -12,7 +12,7 @@ extern rill::Context gpu, host;
 extern rill::StreamRef stream, other, side, any_stream;
 extern rill::Event event;
 extern rill::Loop step;
-extern rill::Kernel kernel, first_pass, second_pass;
+extern rill::Kernel kernel;
 extern rill::LaunchShape shape;
 extern rill::Buffer<double> u, du, x, y, message;
 extern std::vector<float> values, tile;
@@ -30,6 +30,7 @@ struct Allocator {
 extern Allocator umpire_pool;
 
 void body(), other_work(), test_requests(), send(const double*data, size_t count);
+void exchange(const double* outgoing, double* incoming, size_t count);
 void interior(rill::StreamRef on), edges(rill::StreamRef on), advance(rill::StreamRef on);
 
 #ifdef __CUDACC__
@@ -48,5 +49,7 @@ extern int count, *info;
 template <class T>
 __global__ void flux(T*, const T*, T) {}
 __global__ void add_source(double*, double) {}
+__global__ void first_pass(double*, const double*) {}
+__global__ void second_pass(double*, const double*) {}
 __global__ void raw_kernel(double*) {}
 #endif

@@ -1,5 +1,6 @@
-// The rows of docs/porting.md. Each is one small program that keeps some raw calls, and runs twice:
-// as it was, and with the row's call replaced. Its kernels append digits, which spell their order.
+// The rows of docs/guides/porting.md. Each is one small program that keeps some raw calls, and runs
+// twice: as it was, and with the row's call replaced. Its kernels append digits, which spell their
+// order.
 #include "support/catch.hpp"
 #include "support/child.hpp"
 #include "support/raw.hpp"

@@ -1,4 +1,4 @@
-"""The code in docs/python.md runs."""
+"""The code in the manual's two pages on Python runs."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,9 @@ import pytest
 
 import rill
 
-MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text()
-FIRST, KERNELS, PYTORCH, CUBLAS, MPI = re.findall(r"^```python\n(.*?)^```", MANUAL, re.S | re.M)
-SOURCE = 'extern "C" __global__ void advance(double* du, double*, double t, int) { *du = t; }'
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "guides/python.md").read_text() + (DOCS / "reference/python.md").read_text()
+FIRST, KERNELS, PYTORCH, MPI, CUBLAS = re.findall(r"^```python\n(.*?)^```", MANUAL, re.S | re.M)
 
 
 @pytest.fixture
@@ -23,11 +23,10 @@ def test_the_first_program():
     assert (names["result"][:, 0] == 2).all() and (names["result"][:, 1:] == 1).all()
 
 
-def test_kernels_on_buffers_and_tensors(torch, names, stream):
-    du, u = (rill.Buffer(stream, 1, "float64") for _ in range(2))
-    names.update(source=SOURCE, blocks=1, time=1.5, n=1, du=du, u=u, torch=torch)
+def test_kernels_on_buffers_and_tensors(torch, names):
+    names.update(torch=torch)
     exec(KERNELS + PYTORCH, names)
-    assert du.to_numpy() == 1.5 and names["total"] == 2.5
+    assert (names["du"].to_numpy() == 1.5).all() and names["total"] == 2.5
 
 
 def test_a_vendors_library(cupy, names, stream):

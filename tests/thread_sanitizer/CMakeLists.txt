@@ -1,5 +1,5 @@
 # Programs that are built with ThreadSanitizer, as a user's would be, on the host backend.
-if(RILL_SANITIZE)
+if(RILL_SANITIZE OR CMAKE_CROSSCOMPILING)  # the sanitizer cannot run under qemu
   return()
 endif()
 add_compile_options(-fsanitize=thread -O1 -g)
@@ -29,4 +29,4 @@ foreach(program race loop)
   target_include_directories(sanitized_tutorial_${program} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 endforeach()
 test_sanitized(tutorial_race race.cpp sanitized_tutorial_race)
-test_sanitized(tutorial_loop "" sanitized_tutorial_loop)
+test_sanitized(tutorial_loop "" sanitized_tutorial_loop 10)

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+set(GPU CUDA CACHE STRING "CUDA, HIP, or empty for the CPU")
+set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "For example 90, on a node with no GPU")
+project(first_steps LANGUAGES CXX ${GPU})
+find_package(rill REQUIRED)
+add_executable(first_steps first_steps.cpp)
+rill_compile_kernels(first_steps)
