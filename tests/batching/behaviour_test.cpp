@@ -172,7 +172,7 @@ TEST_CASE("random programs on several threads and contexts agree", "[device][ran
 }
 
 TEST_CASE("memory is flat over ten million launches that never repeat", "[device][flat]") {
-  SKIP_IF(is_emulated(), "it takes too long under qemu");
+  SKIP_IF(test::is_emulated(), "it takes too long under qemu");
 #ifdef RILL_SANITIZED
   SKIP_IF(true, "a sanitizer's heap is not the one that mallinfo2 counts");
 #endif

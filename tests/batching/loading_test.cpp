@@ -79,7 +79,7 @@ TEST_CASE("every route to the driver leads to one address, and is batched in ord
 }
 
 TEST_CASE("it steps aside if it came too late to cover the driver") {
-  SKIP_IF(is_emulated(), "it mixes in this machine's programs");
+  SKIP_IF(test::is_emulated(), "it mixes in this machine's programs");
   check_steps_aside(run(plugin_program("plugin_host") + Words{dropin()}, kAlways + kReport),
                     "loaded after the driver");
   const fs::path profile = fs::temp_directory_path() / "rill-batching-profile";
@@ -91,13 +91,13 @@ TEST_CASE("it steps aside if it came too late to cover the driver") {
 }
 
 TEST_CASE("it steps aside under a debugger") {
-  SKIP_IF(is_emulated(), "qemu has no ptrace");
+  SKIP_IF(test::is_emulated(), "qemu has no ptrace");
   check_steps_aside(run(Words{part("tracer"), rill_run()} + plugin_program("plugin_host"), kAlways),
                     "debugger");
 }
 
 TEST_CASE("a program that was built with AddressSanitizer starts") {
-  SKIP_IF(is_emulated(), "qemu has no ptrace");
+  SKIP_IF(test::is_emulated(), "qemu has no ptrace");
   const Words no_options = {"--unset=ASAN_OPTIONS"};
   for (const char* host : {"asan_host", "asan_host_with_options"})
     check_steps_aside(run(Words{rill_run()} + plugin_program(host), no_options + kAlways),
@@ -121,7 +121,7 @@ TEST_CASE("the report points at the wait after each kernel") {
 }
 
 TEST_CASE("rill-run reaches the children of a script, and adds itself once") {
-  SKIP_IF(is_emulated(), "it mixes in this machine's programs");
+  SKIP_IF(test::is_emulated(), "it mixes in this machine's programs");
   const Words script = {"sh", "-c", R"(test "$LD_PRELOAD" = "$0" && "$@")",
                         "libm.so.6:" + dropin()};
   check_batches(
@@ -130,7 +130,7 @@ TEST_CASE("rill-run reaches the children of a script, and adds itself once") {
 }
 
 TEST_CASE("rill-run keeps the arguments, the exit status and the signals") {
-  SKIP_IF(is_emulated(), "it mixes in this machine's programs");
+  SKIP_IF(test::is_emulated(), "it mixes in this machine's programs");
   const Words arguments = {"--report", "two words", "$HOME;*", ""};
   CHECK(run(Words{rill_run(), "printf", "[%s]"} + arguments).out ==
         "[--report][two words][$HOME;*][]");
@@ -155,7 +155,7 @@ TEST_CASE("rill-run works from a folder whose name has a space") {
 }
 
 TEST_CASE("rill-run loads the HIP drop-in on request") {
-  SKIP_IF(is_emulated(), "it mixes in this machine's programs");
+  SKIP_IF(test::is_emulated(), "it mixes in this machine's programs");
   const test::Outcome outcome = run({rill_run(), "--dropin=HIP", "cat", "/proc/self/maps"});
   CHECK(contains(outcome.out, "librill_hip_dropin.so"));
   CHECK_FALSE(contains(outcome.out, "librill_cuda_dropin.so"));
@@ -164,7 +164,7 @@ TEST_CASE("rill-run loads the HIP drop-in on request") {
 #endif
 
 TEST_CASE("with no GPU, rill-run changes nothing") {
-  SKIP_IF(is_emulated(), "it mixes in this machine's programs");
+  SKIP_IF(test::is_emulated(), "it mixes in this machine's programs");
   SKIP_IF(fs::exists("/dev/kfd") || test::run({part("subject")}).status != 127,
           "this machine has a GPU driver");
   const test::Outcome outcome = test::run({rill_run(), "env"});
