@@ -41,7 +41,7 @@ bool can_batch(const Context& context) {
 /// The commonest reason why a command did not go as a graph.
 const char* explain_rest(const batch::ScopeCounts& counts) {
   constexpr const char* kReasons[batch::kRoutes] = {
-      "were new to the loop, or came while the device was never idle",
+      "were new to the loop, or the device was too busy to make a graph",
       "came while their steps were new or being timed", "were no faster as graphs",
       "were on a stream, or had attributes, that cannot be batched"};
   auto rest = std::to_array(counts.by_route);

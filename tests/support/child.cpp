@@ -72,9 +72,7 @@ Outcome run(const std::vector<std::string>& command, const std::vector<std::stri
 }
 
 Outcome run_case(const std::string& name, const std::vector<std::string>& environment) {
-  std::string filter;  // Catch takes a bare comma for the end of a name
-  for (const char letter : name) filter += letter == ',' ? "\\," : std::string(1, letter);
-  return run({this_program(), filter}, environment);
+  return run({this_program(), name}, environment);
 }
 
 }  // namespace test
