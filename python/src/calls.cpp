@@ -16,6 +16,8 @@ constexpr unsigned kOffersPerLook = 10;
 unsigned long main_thread = 0;
 std::atomic<bool> is_exiting{false};
 std::atomic<unsigned> entering{0};  // callbacks that are waiting for the GIL
+std::atomic<bool> has_exited{false};
+std::atomic<unsigned> without_gil{0};  // threads that are in rill
 
 /// Never freed. RILL_OK has the base class.
 std::map<int, nb::handle>& exception_classes() {
@@ -40,6 +42,13 @@ void before_exit() {
   while (entering > 0) std::this_thread::yield();
 }
 
+// The driver's own destructors come next, and a daemon thread must not be calling it by then.
+void after_exit() {
+  has_exited = true;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (without_gil > 0 && std::chrono::steady_clock::now() < deadline) usleep(100);
+}
+
 void add_exception(nb::module_& module, int status, const char* name, const char* meaning,
                    nb::handle builtin = {}) {
   const nb::handle base = status == RILL_OK ? PyExc_RuntimeError : exception_classes()[RILL_OK];
@@ -52,7 +61,13 @@ void add_exception(nb::module_& module, int status, const char* name, const char
 
 }  // namespace
 
+WithoutGil::WithoutGil() {
+  ++without_gil;
+  thread_ = PyEval_SaveThread();
+}
+
 WithoutGil::~WithoutGil() {
+  --without_gil;
   or_sleep_for_good([this] { PyEval_RestoreThread(thread_); });
 }
 
@@ -68,15 +83,14 @@ WithGil::~WithGil() {
 }
 
 Signals::Signals() : outer_{look, this}, is_main_(PyThread_get_thread_ident() == main_thread) {
-  if (is_main_) rill_exchange_interrupt(&outer_);
+  rill_exchange_interrupt(&outer_);
 }
 
-Signals::~Signals() {
-  if (is_main_) rill_exchange_interrupt(&outer_);
-}
+Signals::~Signals() { rill_exchange_interrupt(&outer_); }
 
 int Signals::look(void* self) {
   Signals& signals = *static_cast<Signals*>(self);
+  if (!signals.is_main_) return has_exited;
   if (signals.raised_ || ++signals.looks_ % kOffersPerLook != 0) return signals.raised_ != nullptr;
   if (const WithGil gil; gil && PyErr_CheckSignals() != 0)
     signals.raised_ = std::make_exception_ptr(nb::python_error());
@@ -123,6 +137,7 @@ nb::object exception_for(const Error& error) {
 void bind_calls(nb::module_& module) {
   main_thread = nb::cast<unsigned long>(helper("threading", "main_thread")().attr("ident"));
   helper("atexit", "register")(nb::cpp_function(before_exit));
+  Py_AtExit(after_exit);
 
   const auto add = [&](auto... arguments) { add_exception(module, arguments...); };
   add(RILL_OK, "Error",

@@ -16,7 +16,7 @@ using namespace nb::literals;
 
 class WithoutGil {
  public:
-  WithoutGil() : thread_(PyEval_SaveThread()) {}
+  WithoutGil();
   ~WithoutGil();
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
@@ -40,7 +40,7 @@ class WithGil {
   std::optional<PyGILState_STATE> state_;
 };
 
-/// Lets Python's signal handlers interrupt the main thread's waits.
+/// Lets Python's signal handlers interrupt the main thread's waits, and the exit any other's.
 class Signals {
  public:
   Signals();
