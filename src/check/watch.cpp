@@ -2,6 +2,7 @@
 
 #include "src/check/patience.hpp"
 #include "src/stream/fence.hpp"
+#include "src/stream/stream_set.hpp"
 
 namespace rill::core::checker {
 namespace {
@@ -15,14 +16,24 @@ thread_local bool is_taken_here = false;
 thread_local size_t own_other_calls = 0;
 /// Calls that are submitting work with no watch, and how many have begun during one.
 std::atomic<size_t> other_calls{0}, disturbances{0};
-/// For anything but a kernel's own time. A program that has made the checker give up will again.
-std::atomic<Duration> patience{kPatience};
+/// For anything but a kernel's own time. A program that has made the checker give up will again, so
+/// that cuts the patience. It then recovers at half the pace of the clock, which bounds its cost.
+std::atomic<Duration> patience_after_loss{kPatience};
+std::atomic<std::chrono::steady_clock::time_point> last_loss{};
 
-void lose_patience() { patience = std::max(patience.load() / 4, kLeastPatience); }
+Duration patience() {
+  const Duration recovered = (std::chrono::steady_clock::now() - last_loss.load()) / 2;
+  return std::min(patience_after_loss.load() + recovered, kPatience);
+}
+
+void lose_patience() {
+  patience_after_loss = std::max(patience_after_loss.load() / 4, kLeastPatience);
+  last_loss = std::chrono::steady_clock::now();
+}
 
 template <class Done>
 bool wait_until(Done done) {
-  if (poll_for(patience, done)) return true;
+  if (poll_for(patience(), done)) return true;
   lose_patience();
   return false;
 }
@@ -30,7 +41,7 @@ bool wait_until(Done done) {
 /// The right to watch, which one thread has at a time.
 class Exclusive {
  public:
-  Exclusive() : is_held_(!is_taken_here && wait_until([] { return !is_taken.exchange(true); })) {
+  Exclusive() : is_held_(!is_taken_here && take()) {
     is_taken_here |= is_held_;
     disturbances += !is_held_;
   }
@@ -43,6 +54,19 @@ class Exclusive {
   explicit operator bool() const { return is_held_; }
 
  private:
+  /// The last holder lets another go first, or a thread that keeps launching would starve the rest.
+  static bool take() {
+    static std::atomic<size_t> waiting{0};
+    static std::atomic<std::thread::id> last_holder;
+    const std::thread::id self = std::this_thread::get_id();
+    ++waiting;
+    const bool has_taken = wait_until(
+        [&] { return (waiting == 1 || last_holder.load() != self) && !is_taken.exchange(true); });
+    --waiting;
+    if (has_taken) last_holder = self;
+    return has_taken;
+  }
+
   const bool is_held_;
 };
 
@@ -89,8 +113,20 @@ Watcher::RawMarker Watcher::mark_raw(const Target& target) {
 
 bool Watcher::settle(const Target& target, std::optional<Duration> limit) {
   Fence fence;
+  bool has_own_passed = true;
+  std::unordered_map<uint64_t, uint64_t> stuck;
+  const auto note_if_stuck = [&](Stream& stream, uint64_t sequence) {
+    if (stream.timeline.passed(sequence)) return false;
+    stuck[stream.id] = sequence;
+    has_own_passed &= StreamKey(stream).key != target.key;
+    return true;
+  };
+  // A stream that is still stuck gets no further marker, or each launch would leave one there.
   for (Context* context : live_contexts(target.context.backend))
-    fence.add_busy(*context, Fence::kAll);
+    for (const StreamPtr& stream : context->streams->busy())
+      if (const auto old = stuck_.find(stream->id);
+          old == stuck_.end() || !note_if_stuck(*stream, old->second))
+        fence.add_busy(stream);
   std::erase_if(stuck_raw_, [this](const auto& entry) {
     const auto& [context, event] = entry.second;
     if (!entry.second.has_passed()) return false;
@@ -102,26 +138,10 @@ bool Watcher::settle(const Target& target, std::optional<Duration> limit) {
   if (!target.stream && !stuck_raw_.contains(target.key) && (limit || is_anything_stuck()))
     raw = mark_raw(target);
 
-  const auto has_passed = [](const Position& end) {
-    return end.stream->timeline.passed(end.sequence);
-  };
-  const auto is_settled = [&](const Position& end) {
-    const auto stuck = stuck_.find(end.stream->id);
-    return has_passed(end) || (stuck != stuck_.end() && !has_passed({end.stream, stuck->second}));
-  };
-  const auto is_done = [&] {
-    return (fence.passed() || std::ranges::all_of(fence.positions(), is_settled)) &&
-           (!raw || raw->has_passed());
-  };
+  const auto is_done = [&] { return fence.passed() && (!raw || raw->has_passed()); };
   limit ? poll_for(*limit, is_done) : wait_until(is_done);
 
-  bool has_own_passed = true;
-  std::unordered_map<uint64_t, uint64_t> stuck;
-  for (const Position& end : fence.positions()) {
-    if (has_passed(end)) continue;
-    stuck[end.stream->id] = end.sequence;
-    has_own_passed &= StreamKey(*end.stream).key != target.key;
-  }
+  for (const Position& end : fence.positions()) note_if_stuck(*end.stream, end.sequence);
   stuck_ = std::move(stuck);
   if (raw && raw->has_passed())
     spare_events_.emplace(raw->context, raw->event);
@@ -171,7 +191,7 @@ Sight watch(const Target& target, std::string_view name, std::span<Watched> memo
   submit();
 
   const bool is_compared = attempt(context, [&] {
-    const Duration limit = name.empty() ? patience.load() : kPatience;
+    const Duration limit = name.empty() ? patience() : kPatience;
     if (watcher.settle(target, is_free && !is_endless ? limit : 0s))
       return is_saved && snapshot->compare(memory);
     if (is_free && !is_endless)

@@ -15,6 +15,7 @@ class Fence {
   /// Adds only those that may be busy, and costs nothing for the rest.
   enum Which { kAll, kWithHiddenWork };
   void add_busy(Context& context, Which which);
+  void add_busy(const StreamPtr& stream) { add(stream, false); }
 
   /// Whether all the streams have passed it. Retires nothing, so it may be called under a lock.
   bool passed();

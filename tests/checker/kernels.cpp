@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "checker/rig.hpp"
+#include "support/child.hpp"
 
 using namespace test;
 
@@ -99,12 +100,28 @@ TEST_CASE_METHOD(Kernels,
   CHECK(!gate.timed_out());
 }
 
-TEST_CASE_METHOD(Kernels, "kernels that two threads launch at once are told apart") {
+TEST_CASE_METHOD(Kernels, "launches leave no markers on an exported stream that is held",
+                 "[own-queues]") {
+  const Gate gate;
+  a.native();
+  gate.hold(a);
+  const uint64_t before = gpu.statistics().events;
+  for (int i = 0; i < 100; ++i) add(b, y.data(), 1, 1);
+  CHECK(gpu.statistics().events < before + 20);
+  CHECK(!gate.timed_out());
+}
+
+// Other cases' gates make the checker impatient for a while.
+ISOLATED("kernels that two threads launch at once are told apart") {
+  Checked rig;
+  rig.a.fill_blocking(rig.x, 0);
   const auto launch_many = [](rill::StreamRef stream, int* values) {
-    for (int i = 0; i < 50; ++i) add(stream, values, 50, 1);
+    for (int i = 0; i < 50; ++i) affine(stream, values, 1, 1, 50);
   };
-  std::thread other(launch_many, rill::StreamRef(b), x.data() + 50);
-  launch_many(a, x.data());
+  std::thread other(launch_many, rill::StreamRef(rig.b), rig.x.data() + 50);
+  launch_many(rig.a, rig.x.data());
   other.join();
-  CHECK(reports_and_wait() == 0);
+  const size_t reports = rig.reports_and_wait();
+  INFO(rig.latest);
+  CHECK(reports == 0);
 }
