@@ -2,7 +2,6 @@
 #include <thread>
 
 #include "checker/rig.hpp"
-#include "support/child.hpp"
 
 using namespace test;
 
@@ -111,8 +110,7 @@ TEST_CASE_METHOD(Kernels, "launches leave no markers on an exported stream that 
   CHECK(!gate.timed_out());
 }
 
-// Other cases' gates make the checker impatient for a while.
-ISOLATED("kernels that two threads launch at once are told apart") {
+TEST_CASE("kernels that two threads launch at once are told apart") {
   Checked rig;
   rig.a.fill_blocking(rig.x, 0);
   const auto launch_many = [](rill::StreamRef stream, int* values) {
