@@ -70,6 +70,7 @@ TEST_CASE("a buffer that a lambda captures on a second stream is not reused befo
 }
 
 TEST_CASE("for_each goes beyond the largest grid along each axis") {
+  SKIP_IF(test::is_emulated(), "2^32 calls take too long under qemu");
   SKIP_IF(on("hip") || (on("host") && portable::built_for() != "host") || RILL_SANITIZED,
           "billions of indices take too long here");
   const rill::Stream stream{device()};
