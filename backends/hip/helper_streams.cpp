@@ -19,23 +19,35 @@ struct MaskedStreams {
   std::map<void*, OfContext> of_context;
 };
 
-}  // namespace
-
-bool has_low_priority() {
-  int lowest = 0, highest = 0;
-  return !api.may_ignore_priorities &&
-         api.hipDeviceGetStreamPriorityRange(&lowest, &highest) == 0 && lowest > 0;
+/// The device's primary execution context, or null if the runtime has none.
+Handle execution_context(void* context) {
+  Handle found = nullptr;
+  if (!api.hipDeviceGetExecutionCtx || !api.hipExecutionCtxStreamCreate) return nullptr;
+  const int code = quietly(context, api.hipDeviceGetExecutionCtx, &found, device_of(context));
+  return code == 0 ? found : nullptr;
 }
 
-int take_masked_stream(void* context, Handle* stream) {
+// The older call makes only blocking streams. It is for a runtime with neither execution contexts
+// nor priorities, and no release is known to be one.
+int create_masked_stream(Handle execution, Handle* stream) {
+  if (execution) return api.hipExecutionCtxStreamCreate(stream, execution, kNonBlocking, 0);
+  std::array<unsigned, 32> all_units;
+  all_units.fill(~0U);
+  return api.hipExtStreamCreateWithCUMask(stream, all_units.size(), all_units.data());
+}
+
+}  // namespace
+
+int create_helper_stream(void* context, Handle* stream) {
+  Handle execution = execution_context(context);
+  int lowest = 0, highest = 0;
+  if (!execution && api.hipDeviceGetStreamPriorityRange(&lowest, &highest) == 0 && lowest > 0)
+    return api.hipStreamCreateWithPriority(stream, kNonBlocking, lowest);
   auto& masked = base::immortal<MaskedStreams>();
   const std::lock_guard lock(masked.mutex);
   MaskedStreams::OfContext& own = masked.of_context[context];
   Handle& next = own.streams[own.taken++ % own.streams.size()];
-  std::array<unsigned, 32> all_units;
-  all_units.fill(~0U);
-  const int code =
-      next ? 0 : api.hipExtStreamCreateWithCUMask(&next, all_units.size(), all_units.data());
+  const int code = next ? 0 : create_masked_stream(execution, &next);
   *stream = next;
   return code;
 }

@@ -89,7 +89,6 @@ struct Loaded {
     api.null_query_adds_marker = version >= version_of(6, 3);
     api.branches_crash = version >= version_of(6, 4) && version < version_of(7, 2);
     api.roots_start_early = version >= version_of(7, 2);
-    api.may_ignore_priorities = version >= version_of(7, 3);
     api.node_types_start_at_1 = version < version_of(5, 3);
     api.cooperative_escapes_capture = version < version_of(6, 4);
     api.errors_stick = api.faults_are_returned = version >= version_of(7, 0);

@@ -222,6 +222,8 @@ struct HostNode {
   X(hipLaunchCooperativeKernel, (const void*, Dim3, Dim3, void**, unsigned, Handle))             \
   X(hipModuleLaunchCooperativeKernel, (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
                                        unsigned, unsigned, Handle, void**))                      \
+  X(hipDeviceGetExecutionCtx, (Handle*, int))                                                    \
+  X(hipExecutionCtxStreamCreate, (Handle*, Handle, unsigned, int))                               \
   X(hipLaunchHostFunc, (Handle, HostFunction, void*))                                            \
   X(hipUserObjectCreate, (Handle*, void*, HostFunction, unsigned, unsigned))                     \
   X(hipGraphRetainUserObject, (Handle, Handle, unsigned, unsigned))
@@ -258,9 +260,8 @@ struct Runtime {
   bool failed_end_frees_graph;      // from 6.4: and the streams of the capture go on reading it
   bool executables_unlisted_late;   // from 6.4: only after they are freed
   bool branches_crash;              // 6.4 to 7.1: when streams share hardware queues
-  bool roots_start_early;      // from 7.2: all but one, ahead of the launch stream's earlier work
-  bool faults_are_returned;    // from 7.0: by every later call, under several codes
-  bool may_ignore_priorities;  // after 7.2: so they do not keep streams on queues apart
+  bool roots_start_early;    // from 7.2: all but one, ahead of the launch stream's earlier work
+  bool faults_are_returned;  // from 7.0: by every later call, under several codes
   bool cooperative_escapes_capture;  // to 6.3: a cooperative launch runs at once
   bool errors_stick;                 // from 7.0: success no longer clears the last error
   int host_memory_type;              // hipMemoryTypeHost

@@ -44,8 +44,8 @@ int query_by_marker(void* context, int* ready) {
 
 void add_stream_functions(rill_backend& table) {
   table.stream_create = [](void* context, int blocking, int priority, void** stream) {
-    if (priority == RILL_HELPER_PRIORITY && !has_low_priority())
-      return on_device(context, take_masked_stream, context, stream);
+    if (priority == RILL_HELPER_PRIORITY)
+      return on_device(context, create_helper_stream, context, stream);
     const int code = on_device(context, api.hipStreamCreateWithPriority, stream,
                                blocking ? 0 : kNonBlocking, -std::clamp(priority, -1, 1));
     if (!code && !blocking) try_empty_fill(context, *stream);

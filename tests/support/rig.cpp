@@ -1,5 +1,6 @@
 #include "support/rig.hpp"
 
+#include <cstring>
 #include <future>
 #include <map>
 #include <numeric>
@@ -51,7 +52,8 @@ std::optional<rill::Context> second_device() {
 bool on(std::string_view backend) { return backend == device().info().backend; }
 
 bool hip_from(std::string_view version) {
-  return on("hip") && rill::list_backends()[1].version >= version;
+  return on("hip") && strverscmp(std::string(rill::list_backends()[1].version).c_str(),
+                                 std::string(version).c_str()) >= 0;
 }
 
 bool driver_is(std::string_view version) {
