@@ -40,13 +40,13 @@ struct Frame {
 
   bool is_device_stub() const { return symbol.find("__device_stub_") != std::string::npos; }
 
-  /// Whether this is the host function that nvcc makes under a kernel's name. `stub` is the device
-  /// stub that it calls, or empty. Where that function is inlined, its name is not mangled.
-  bool is_launcher_of(std::string_view kernel, const std::string& stub) const {
+  /// Whether this is the host function that nvcc makes under a kernel's name. Where that function
+  /// is inlined its name is not mangled, and it is told by its call of the device stub.
+  bool is_launcher_of(std::string_view kernel, bool calls_stub) const {
+    if (symbol.empty()) return false;
     const std::string name = symbol.substr(0, symbol.find('<'));
-    return !symbol.empty() &&
-           (symbol == kernel || (!stub.empty() && kernel.find(std::to_string(name.size()) + name) !=
-                                                      std::string::npos));
+    return symbol == kernel ||
+           (calls_stub && kernel.find(std::to_string(name.size()) + name) != std::string::npos);
   }
 
   /// The CUDA runtime is usually linked statically, so its frames are in the program's own file.

@@ -145,7 +145,7 @@ void CaptureRegistry::hand_over(const std::shared_ptr<GraphResources>& resources
   context_.check(code);
 }
 
-void CaptureRegistry::count_kept_memory(const Capture& capture, size_t bytes) {
+void CaptureRegistry::check_kept_memory(const Capture& capture) {
   const base::Lock lock(mutex_);
   const auto kept = kept_.find(capture.id);
   if (kept == kept_.end()) return;
@@ -157,6 +157,12 @@ void CaptureRegistry::count_kept_memory(const Capture& capture, size_t bytes) {
         "runtime does not say when a graph is destroyed; call release_capture for those "
         "that are gone, or capture with Stream::capture",
         kept_.size() - 1, earlier >> 20);
+}
+
+void CaptureRegistry::count_kept_memory(const Capture& capture, size_t bytes) {
+  const base::Lock lock(mutex_);
+  const auto kept = kept_.find(capture.id);
+  if (kept == kept_.end()) return;
   kept->second.bytes += bytes;
   kept_bytes_ += bytes;
 }

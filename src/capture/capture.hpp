@@ -69,8 +69,9 @@ class CaptureRegistry {
 
   /// Makes `resources` last as long as the native graph and every copy of it.
   void hand_over(const std::shared_ptr<GraphResources>& resources, uint64_t id, void* native_graph);
-  /// Counts memory that a foreign capture takes. Where only the program can release that, this
-  /// fails once earlier graphs keep a quarter of the device.
+  /// Where only the program can release a foreign capture's memory, this fails once earlier graphs
+  /// keep a quarter of the device. `count_kept_memory` adds to what a capture keeps.
+  void check_kept_memory(const Capture& capture);
   void count_kept_memory(const Capture& capture, size_t bytes);
   /// Where the driver cannot tell when a native graph has gone, the program does.
   void forget_native_graphs(uint64_t id);

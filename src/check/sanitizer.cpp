@@ -58,6 +58,11 @@ bool find_calls() {
   return has_all;
 }
 
+bool is_instrumented() {
+  static const bool found = (RILL_IS_INSTRUMENTED) && find_calls();
+  return found;
+}
+
 /// Ignoring reads ignores writes too.
 void set_ignored(bool is_ignored) {
   (is_ignored ? calls.AnnotateIgnoreReadsBegin : calls.AnnotateIgnoreReadsEnd)("", 0);
@@ -295,12 +300,11 @@ std::shared_ptr<Step> instance_of(Step& captured, Lane& lane, const Clock& befor
 }
 
 UnsanitizedReads::UnsanitizedReads() {
-  static const bool is_needed = (RILL_IS_INSTRUMENTED) && find_calls();
-  if ((is_needed_ = is_needed)) calls.AnnotateIgnoreReadsBegin("", 0);
+  if (is_instrumented()) calls.AnnotateIgnoreReadsBegin("", 0);
 }
 
 UnsanitizedReads::~UnsanitizedReads() {
-  if (is_needed_) calls.AnnotateIgnoreReadsEnd("", 0);
+  if (is_instrumented()) calls.AnnotateIgnoreReadsEnd("", 0);
 }
 
 Submitted::Submitted(const std::shared_ptr<Step>& step)

@@ -50,9 +50,6 @@ class UnsanitizedReads {
   ~UnsanitizedReads();
   UnsanitizedReads(const UnsanitizedReads&) = delete;
   UnsanitizedReads& operator=(const UnsanitizedReads&) = delete;
-
- private:
-  bool is_needed_;
 };
 
 }  // namespace rill::core::checker::sanitizer

@@ -46,8 +46,8 @@ void order_launches(GraphResources& resources, const Capture& capture) {
 
   OwnBlocks& own = CaptureFreeLists::of(*resources).open(stream);
   Block* block = request.idle ? nullptr : OwnBlocks::Locked(own, arena)->take(fit);
-  if (!block && arena.kind == RILL_MEMORY_DEVICE)
-    stream.context.captures->count_kept_memory(*sharing->capture, fit.size);
+  const bool takes_device_memory = !block && arena.kind == RILL_MEMORY_DEVICE;
+  if (takes_device_memory) stream.context.captures->check_kept_memory(*sharing->capture);
   if (!block)
     block = supply({.arena = arena,
                     .fit = fit,
@@ -56,6 +56,7 @@ void order_launches(GraphResources& resources, const Capture& capture) {
                     .optional = request.optional,
                     .is_captured = true});
   if (!block) return nullptr;
+  if (takes_device_memory) stream.context.captures->count_kept_memory(*sharing->capture, fit.size);
   sharing->claim->block = block;
   block->become(Block::State::in_graph);
   if (std::exchange(block->sequence, 0) != 0 && request.holder == Holder::stream_buffer)

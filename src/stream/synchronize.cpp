@@ -109,7 +109,8 @@ void leave_null_search(Stream& stream, const Wait& wait) {
     const Relaxed relaxed(context);
     if (!stream.is_idle_in_driver(relaxed)) return;
     context.call<&rill_backend::stream_synchronize>(stream.native);
-    // Otherwise the next null-stream operation would record an event on it.
+    // Otherwise the next null-stream operation would record an event on it. This query must not
+    // throw.
     if (stream.has(Stream::kEmulatedOrder))
       context.emulated_order.load()->try_forget(stream.order_member, [&] {
         int is_idle = 0;

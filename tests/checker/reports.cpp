@@ -87,7 +87,7 @@ TEST_CASE("nvcc's functions around a launch are not taken for the program's") {
   const Frame wrapper{"__wrapper__device_stub_force_kernel<128>", "a.cudafe1.stub.c:2"},
       launcher{"force_kernel<128>", "a.cu:10"}, caller{"force", "a.cu:20"};
   CHECK_FALSE(wrapper.is_programs_own());
-  CHECK(launcher.is_launcher_of(kernel, wrapper.symbol));
-  CHECK_FALSE(caller.is_launcher_of(kernel, wrapper.symbol));
+  CHECK(launcher.is_launcher_of(kernel, true));
+  CHECK_FALSE(caller.is_launcher_of(kernel, true));
   CHECK(caller.is_programs_own());
 }

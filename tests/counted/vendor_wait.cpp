@@ -82,13 +82,14 @@ struct Blocking {
     return opened;
   }
 
-  /// Makes short waits, until one does not poll.
+  /// Makes short waits, until one does not poll and is itself short.
   void warm_up() const {
     REQUIRE(eventually([&] {
       stream.fill(buffer, 0);
       queries = 0;
+      const auto start = std::chrono::steady_clock::now();
       stream.synchronize();
-      return queries == 0;
+      return queries == 0 && std::chrono::steady_clock::now() - start < 10ms;
     }));
   }
 
@@ -115,10 +116,8 @@ TEST_CASE_METHOD(Blocking, "after short waits a wait is the driver's own, until 
   const bool is_for_event = GENERATE(false, true);
   const auto wait = [&] { is_for_event ? stream.record().synchronize() : stream.synchronize(); };
   CHECK_FALSE(blocks(wait));
-  CHECK(eventually([&] {  // on a loaded machine, the warm-up's last wait can be long
-    warm_up();
-    return blocks(wait, 11ms);
-  }));
+  warm_up();
+  CHECK(blocks(wait, 11ms));
   CHECK_FALSE(blocks(wait));
 }
 

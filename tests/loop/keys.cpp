@@ -5,10 +5,11 @@ using namespace test;
 
 TEST_CASE_METHOD(LoopRig, "a key never changes a result") {
   const rill::Buffer<int> x{stream, 1};
+  // Graphs are made while the device is idle, and a shared GPU is not idle behind the copy below.
+  for (int i = 0; i < 40; ++i) run_alone([&] { affine(stream, x.data(), 2, i % 3); });
+  const uint64_t earlier_graph_steps = step.info().graph_steps;
   int calls = 0;
-  int i = 0;
-  // A graph is made on another thread, which a loaded machine may keep waiting.
-  for (; i < 40 || (i < 20'000 && loops_can_batch() && step.info().graph_steps == 0); ++i) {
+  for (int i = 0; i < 40; ++i) {
     const auto body = [&] {
       ++calls;
       stream.copy(x, std::vector{i});
@@ -17,8 +18,8 @@ TEST_CASE_METHOD(LoopRig, "a key never changes a result") {
     i % 4 ? step.run(7, body) : step.run(std::string("name"), body);
     REQUIRE(download(stream, x)[0] == 2 * i + i % 3);
   }
-  CHECK(calls == i);
-  CHECK((step.info().graph_steps > 0) == loops_can_batch());
+  CHECK(calls == 40);
+  CHECK((step.info().graph_steps > earlier_graph_steps) == loops_can_batch());
 }
 
 TEST_CASE_METHOD(LoopRig, "steps that alternate keep an executable for each key") {
