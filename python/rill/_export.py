@@ -23,7 +23,7 @@ from rill._rill import Buffer, CaptureStatus, Context, MemoryKind, Span, Stream
 
 MOST_ENDED_BYTES = 256 << 20
 
-# A graph may use any buffer, so every export follows the streams that have launched one.
+# A graph may use any buffer by its address, so every export follows the streams that have launched one.
 graph_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 
 _ended: collections.defaultdict[Context, list[Span]] = collections.defaultdict(list)
@@ -95,9 +95,11 @@ def _context_of(span: Span) -> Context:
 
 def wait_for_users(span: Span) -> None:
     try:
-        for stream in producers(span)[1] + span._users()[2]:
-            if _is_eager(stream):
-                stream.synchronize()
+        for stream in producers(span)[1]:
+            # Only the device's wait covers a capturing stream's earlier work.
+            (stream if _is_eager(stream) else stream.context).synchronize()
+        for peer in filter(_is_eager, span._users()[2]):
+            peer.synchronize()
     except _rill.InHostFunctionError:  # its stream has ordered that function
         pass
 

@@ -175,6 +175,7 @@ void bind_exchange(nb::module_& module, SpanClass& span, StreamClass& stream) {
           [](PySpan* self, const ArrayObject& array, StreamObject user) {
             const nb::object imported = as_span(array, user.h);
             meet(imported, user.h);
+            span_in(imported).storage->is_imported_once = true;
             new (self) PySpan(span_in(imported));
           },
           "array"_a, "stream"_a,

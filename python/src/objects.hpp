@@ -75,6 +75,8 @@ struct Storage {
   MemoryKind kind = MemoryKind::unknown;
   /// Its owner reuses it only in the order of one of the peers.
   bool is_reused_in_order = false;
+  /// The program has a Span of this array of another library, and may read through that.
+  bool is_imported_once = false;
   bool is_exported = false, is_released = false;
 };
 

@@ -34,7 +34,7 @@ bool has_ended(const nb::object& peer) {
 }  // namespace
 
 void Storage::note_stream(nb::handle stream) {
-  if (!context || contains(streams, stream)) return;
+  if (!(context || is_imported_once) || contains(streams, stream)) return;
   if (streams.size() >= kMostStreams && streams.size() % kMostStreams == 0)
     for (nb::object& known : std::exchange(streams, {}))
       if (Py_REFCNT(known.ptr()) > 1 || !unlocked([&] { return stream_in(known).value.ready(); }))
@@ -155,9 +155,12 @@ void Work::lead_peers(bool may_throw) {
 void Work::finish() {
   GraphUses* const capture = OpenCapture::of(stream_);
   if (graph_ && nb::len(graph_->kept) > 0) keep_alive(stream_, graph_->kept);
-  if (graph_ && capture)
-    for (const auto& memory : graph_->memory)
-      if (const std::shared_ptr<Storage> storage = memory.lock()) capture->add(storage);
+  // By index, since `note_stream` may let another thread patch the graph.
+  for (size_t i = 0; graph_ && i < graph_->memory.size(); ++i)
+    if (const std::shared_ptr<Storage> storage = graph_->memory[i].lock()) {
+      if (capture) capture->add(storage);
+      storage->note_stream(object_);
+    }
   std::vector<nb::object> imports;
   if (is_captured_)
     for (const nb::handle array : arrays_)

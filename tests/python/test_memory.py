@@ -240,3 +240,42 @@ def test_a_long_loop_runs_in_flat_memory(gpu, stream, affine, backend):
     objects, live = run(10)
     later_objects, later_live = run(100 if backend == "hip" else 2000)
     assert later_objects < objects + 50 and later_live == live
+
+
+def read_behind(gate, read):
+    """Reads while the work is held, and lets the work go once a wait calls its hooks."""
+    with rill.ProgressHook(rill.Context.open(), gate.set):
+        return read().tolist()
+
+
+def test_a_read_waits_for_a_graph_whose_stream_is_gone(gpu, stream, gate):
+    x = rill.Buffer.from_array(stream, np.zeros(4, "int32"))
+    stream.synchronize()
+    with stream.capture() as graph:
+        stream.fill(x, 7)
+    other = rill.Stream(gpu)
+    other.call(gate.wait)
+    graph.launch(other)
+    del other
+    assert read_behind(gate, x.to_numpy) == [7] * 4
+
+
+def test_a_view_in_a_capture_waits_for_the_work_before_it(stream, gate):
+    x = rill.Buffer.from_array(stream, np.full(4, 7, "int32"))
+    pinned = rill.Buffer.from_array(stream, np.zeros(4, "int32"), rill.MemoryKind.pinned)
+    stream.synchronize()
+    stream.call(gate.wait)
+    stream.copy(pinned, x)
+    with stream.capture() as graph:
+        assert read_behind(gate, lambda: np.asarray(pinned)) == [7] * 4
+        stream.fill(x, 8)
+    graph.launch(stream)
+    assert x.to_numpy().tolist() == [8] * 4
+
+
+def test_a_read_of_a_span_over_a_numpy_array_waits_for_its_work(stream, gate):
+    x = rill.Buffer.from_array(stream, np.full(4, 7, "int32"))
+    span = rill.Span(np.zeros(4, "int32"), stream)
+    stream.call(gate.wait)
+    stream.copy_unowned(span, x)
+    assert read_behind(gate, span.to_numpy) == [7] * 4
