@@ -36,6 +36,8 @@ struct RawCall {
   void* stream = nullptr;
   bool is_blocking_stream = false, is_capturing = false;
   void* event = nullptr;
+  /// Unseen work that may tell the host how far the stream has got, as a host function can.
+  bool may_signal = false;
 
   const char* kernel = nullptr;  ///< its symbol
   void* const* arguments = nullptr;

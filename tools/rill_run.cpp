@@ -100,7 +100,9 @@ int run(int count, char** words) {
   if (vendors.empty()) vendors = vendors_present();
   if (checks && rill::base::lowered(rill::base::setting("RILL_CHECK")) != "abort")
     setenv("RILL_CHECK", "1", 1);
-  if (checks && std::ranges::count(vendors, "cuda") == 0)
+  if (checks && std::ranges::count(vendors, "cuda") > 0)
+    unsetenv("RILL_DROPIN");  // which a job script may have set to `off`
+  else if (checks)
     std::fputs("rill-run: without an NVIDIA GPU, only calls that go through rill are checked\n",
                stderr);
   for (const std::string& vendor : vendors) preload(find_dropin(vendor));

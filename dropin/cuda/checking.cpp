@@ -17,6 +17,8 @@ using base::RawCall;
 const base::RawCallChecker* checker = nullptr;
 /// Whether the program has given any graph a wait for an event from outside it.
 std::atomic<bool> may_graphs_wait{false};
+/// Whether it has given any graph a node that may signal the host.
+std::atomic<bool> may_graphs_signal{false};
 
 /// `z` and `height` are 0 for a copy of one layer.
 template <class Side>
@@ -80,6 +82,7 @@ int Translation::tell_on(Handle stream, RawCall::Kind kind, Handle event) {
   raw_.stream = stream;
   raw_.is_blocking_stream = flags == 0;
   raw_.is_capturing = capture != 0;
+  if (raw_.is_capturing && raw_.may_signal) may_graphs_signal = true;
   return tell(kind, event);
 }
 
@@ -171,6 +174,10 @@ int Translation::other() {
   if (is("cuCtxRecordEvent")) return tell(RawCall::kShareEvent, pointer(1));
   if (is("cuCtxWaitEvent")) return tell(RawCall::kAwaitEvent, pointer(1));
   if (is("cuGraphAddEventWaitNode")) may_graphs_wait = true;
+  if (is("cuGraphAddHostNode", "cuGraphAddBatchMemOpNode")) may_graphs_signal = true;
+  raw_.may_signal = name_.starts_with("cuStreamWriteValue") ||
+                    is("cuLaunchHostFunc", "cuStreamAddCallback", "cuStreamBatchMemOp",
+                       "cuSignalExternalSemaphoresAsync");
   if (name_.starts_with("cuStreamWaitValue") ||
       is("cuStreamBatchMemOp", "cuWaitExternalSemaphoresAsync"))
     return tell_on_stream(RawCall::kUnseenWait);
@@ -201,6 +208,7 @@ int Translation::run() {
       if (call_.argument<unsigned>(2) != 0) may_graphs_wait = true;
       return tell_on_stream(RawCall::kWait, pointer(1));
     case Role::kLaunchGraph:
+      raw_.may_signal = may_graphs_signal;
       return tell_on_stream(may_graphs_wait ? RawCall::kUnseenWait : RawCall::kUnseenWork);
     case Role::kSynchronizeStream:
     case Role::kQueryStream: return tell_on_stream(RawCall::kAwaitStream);

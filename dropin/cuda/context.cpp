@@ -1,6 +1,7 @@
 #include "dropin/cuda/context.hpp"
 
 #include "dropin/common/settings.hpp"
+#include "dropin/cuda/mode.hpp"
 
 namespace rill::dropin::cuda {
 namespace {
@@ -49,7 +50,12 @@ bool is_batching() { return process.mode == Process::Mode::kHandles && !has_step
 void step_aside(std::string_view reason) noexcept {
   if (has_stepped_aside.exchange(true)) return;
   hold_nothing_more();
-  say("not batching: ", reason);
+  bool checks = false;
+  try {
+    checks = check_requested();
+  } catch (const std::exception&) {  // a bad value, which is then the reason
+  }
+  say(checks ? "not checking CUDA's calls: " : "not batching: ", reason);
 }
 
 }  // namespace rill::dropin::cuda

@@ -16,6 +16,7 @@ int record(const Call& call, unsigned flags);
 int may_block(const Call& call);
 int on_stream(const Call& call);
 int on_all_streams(const Call& call);
+int revoking(const Call& call);
 int invalidating(const Call& call);
 int wait_for_event(const Call& call);
 int launch_graph(const Call& call);

@@ -19,11 +19,6 @@ namespace {
 
 constexpr int kOldestDriver = 12040;  // the first that gives the sizes of a kernel's parameters
 
-void read_settings() {
-  process.is_reporting = report_requested();
-  process.batching = batch::read_settings();
-}
-
 bool is_traced() {
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);)
@@ -47,7 +42,8 @@ std::string reason_to_pass_through(bool checks) {
   int version = 0;
   if (driver.cuDriverGetVersion(&version) != 0 || version < kOldestDriver)
     return "the driver is for CUDA " + std::to_string(version / 1000) + "." +
-           std::to_string(version % 1000 / 10) + ", and batching needs 12.4";
+           std::to_string(version % 1000 / 10) + ", and " + (checks ? "checking" : "batching") +
+           " needs 12.4";
   if (const char* name = driver.missing()) return std::string("the driver lacks ") + name;
   if (checks) return "";  // which holds nothing
   if (const auto blocking = base::setting("CUDA_LAUNCH_BLOCKING");
@@ -75,9 +71,9 @@ void in_forked_child() {
 
 Process::Mode choose_mode() {
   try {
-    read_settings();
-    const bool checks =
-        base::word_setting("RILL_CHECK", false, {{"on", true}, {"abort", true}, {"off", false}});
+    process.is_reporting = report_requested();
+    const bool checks = check_requested();
+    if (!checks) process.batching = batch::read_settings();
     const std::string reason = reason_to_pass_through(checks);
     if (!reason.empty()) throw std::runtime_error(reason);
     if (pthread_atfork(nullptr, nullptr, in_forked_child) != 0 || std::atexit(at_exit) != 0)
@@ -99,6 +95,10 @@ Process::Mode choose_mode() {
 }
 
 }  // namespace
+
+bool check_requested() {
+  return base::word_setting("RILL_CHECK", false, {{"on", true}, {"abort", true}, {"off", false}});
+}
 
 Process::Mode decide_mode() {
   static const Process::Mode mode = process.mode = choose_mode();

@@ -9,16 +9,12 @@ namespace {
 /// counted.
 std::atomic<int> open_captures{0};
 
-}  // namespace
-
-void invalidate(const Call& call) {
-  send_everywhere(call, kEveryList);
+void revoke_all() {
   handlers::forget_function_calls();
-  for (Context& context : all_contexts()) {
-    context.objects.revoke_all_forms();
-    if (context.handle) context.batcher.drop_revoked();
-  }
+  for (Context& context : all_contexts()) context.objects.revoke_all_forms();
 }
+
+}  // namespace
 
 int handlers::may_block(const Call& call) {
   send_everywhere(call, kNoList);
@@ -41,9 +37,19 @@ int handlers::on_all_streams(const Call& call) {
   return call.forward();
 }
 
+int handlers::revoking(const Call& call) {
+  const batch::Pause pause;
+  send_everywhere(call, kNoList);
+  revoke_all();
+  return call.forward();
+}
+
 int handlers::invalidating(const Call& call) {
   const batch::Pause pause;
-  invalidate(call);
+  send_everywhere(call, kEveryList);
+  revoke_all();
+  for (Context& context : all_contexts())
+    if (context.handle) context.batcher.drop_revoked();
   return call.forward();
 }
 

@@ -73,8 +73,4 @@ int submit(const Call& call, Context* home, Needs needs) {
   return call.forward();
 }
 
-/// Sends everything, and drops every executable and all that is known of functions. The caller has
-/// begun a pause.
-void invalidate(const Call& call);
-
 }  // namespace rill::dropin::cuda

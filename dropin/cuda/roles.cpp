@@ -145,11 +145,11 @@ constexpr Group kGroups[] = {
      "cuIpcCloseMemHandle cuLaunchCooperativeKernelMultiDevice cuMemFreeHost "
      "cuMemHostUnregister cuMemPoolDestroy cuMemUnmap cuMemcpy3DPeer cuMemcpyPeer "
      "cuMipmappedArrayDestroy cuMulticastUnbind cuSurfObjectDestroy cuTexObjectDestroy"},
+    {Role::kRevoking, kNone, "cuCtxEnablePeerAccess cuCtxSetCacheConfig cuCtxSetSharedMemConfig"},
     {Role::kInvalidating, kNone,
      "cuCheckpointProcessCheckpoint cuCheckpointProcessGetRestoreThreadId "
      "cuCheckpointProcessGetState cuCheckpointProcessLock cuCheckpointProcessRestore "
-     "cuCheckpointProcessUnlock cuCtxDisablePeerAccess cuCtxEnablePeerAccess "
-     "cuCtxSetCacheConfig cuCtxSetFlags cuCtxSetLimit cuCtxSetSharedMemConfig "
+     "cuCheckpointProcessUnlock cuCtxDisablePeerAccess cuCtxSetFlags cuCtxSetLimit "
      "cuDevicePrimaryCtxSetFlags cuDevicePrimaryCtxSetFlags_v2 cuFuncSetBlockShape "
      "cuFuncSetSharedSize cuLaunch cuLaunchGrid cuLaunchGridAsync cuLibraryUnload cuMemFree "
      "cuMemcpy2D cuMemcpy2DAsync cuMemcpy2DUnaligned cuMemcpy3D cuMemcpy3DAsync cuMemcpyAtoA "

@@ -17,6 +17,9 @@ enum class Role : uint8_t {
   kBlockingCopy,
   /// Waits for every stream, or takes away something that any held work could be using.
   kOnAllStreams,
+  /// Changes how later launches run, but no result of a held one: treated as kMayBlock, and no
+  /// executable is launched again.
+  kRevoking,
   /// May change what a launch means: sends everything, and drops every executable.
   kInvalidating,
   /// Unknown to this release, and so treated as kInvalidating.

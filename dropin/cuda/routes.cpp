@@ -84,6 +84,7 @@ int handle(const Call& call) {
     case Role::kOnStream: return on_stream(call);
     case Role::kBlockingCopy: return blocking_copy(call);
     case Role::kOnAllStreams: return on_all_streams(call);
+    case Role::kRevoking: return revoking(call);
     case Role::kInvalidating:
     case Role::kUnclassified: return invalidating(call);
     case Role::kLaunch: return launch(call);

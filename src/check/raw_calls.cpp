@@ -119,7 +119,12 @@ void Call::run() {
       if (const Locked state; call_.kind == RawCall::kUnseenWait)
         for (const auto& [context, device] : state->devices)
           Turn(state, on, Turn::kWait).clock.join(work_of(state, *context));
-      return submit_unseen(on);
+      submit_unseen(on);
+      if (const Locked state; call_.may_signal) {
+        learn(state, work_of(state, on));
+        lift_finished_guards(state);
+      }
+      return;
     }
     case RawCall::kRecord:
     case RawCall::kWait: {

@@ -19,6 +19,7 @@ TEST_CASE("a plain program is clean with its wait, and is reported by line witho
       {"a_copy_reads_what_a_kernel_writes", true, "a copy reads them"},
       {"the_default_stream_follows_only_a_blocking_one", true, "a copy reads them"},
       {"the_host_reads_a_download", true, "host code touches them"},
+      {"a_host_function_tells_of_a_download", true, "host code touches them"},
       {"two_kernels_write_halves", true, "of the allocation of 512 bytes"},
   }));
   const test::Outcome right = run_checked(subject, true), wrong = run_checked(subject, false);
@@ -39,4 +40,17 @@ TEST_CASE("checking hangs no kernel that waits for another or for the host", "[d
   CHECK(outcome.status == 0);
   CHECK(outcome.out == run_bare(subject).out);
   CHECK(figure(outcome, " operations") >= 40);
+}
+
+TEST_CASE("no setting for batching turns checking off, and a driver that does so is named",
+          "[check]") {
+  SKIP_IF(!is_simulated(), "it needs an older driver");
+  const auto run_with = [](const std::string& setting) {
+    return run({rill_run(), "--check", part("subject"), "two_kernels_write_one_field"},
+               {"WAITS=0", setting});
+  };
+  CHECK(run_with("RILL_DROPIN=off").status == 66);
+  CHECK(run_with("RILL_BATCH=often").status == 66);
+  CHECK(
+      contains(run_with("SIM_DRIVER_VERSION=12030").err, "not checking CUDA's calls: the driver"));
 }

@@ -213,6 +213,11 @@ CUresult cuCtxSetLimit(CUlimit, size_t) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxSetCacheConfig(CUfunc_cache) {
+  SIM_ENTER();
+  return CUDA_SUCCESS;
+}
+
 /// Stands for an entry point of a later driver: it reads a cell, and changes how kernels run.
 CUresult cuLaterDriverCall(int, int, int, int, int, int, double real, int, int, int seventh,
                            CUdeviceptr address, kernels::Cell* result) {

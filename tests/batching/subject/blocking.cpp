@@ -150,9 +150,11 @@ SUBJECT(full_queue) {
   rig.warm_up(free);
   ok(cuEventRecord(event, free));
   ok(cuEventSynchronize(event));
-  // This revokes the stream's graphs. On a GPU the call may block by itself.
-  const CUstreamAttrValue value{};
-  if (simulated<void()>("sim_live_graphs")) ok(cuStreamSetAttribute(free, {}, &value));
+  // These revoke the stream's graphs, and then all. On a GPU the calls may block by themselves.
+  if (const CUstreamAttrValue value{}; simulated<void()>("sim_live_graphs")) {
+    ok(cuStreamSetAttribute(free, {}, &value));
+    ok(cuCtxSetCacheConfig(CU_FUNC_CACHE_PREFER_L1));
+  }
   show("the other thread was blocked", launched < kLaunches);
   rig.post(free, rig.flags[0]);
   ok(cuStreamSynchronize(free));

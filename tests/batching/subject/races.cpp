@@ -64,6 +64,19 @@ SUBJECT(the_host_reads_a_download) {
   show("cell", result[0]);
 }
 
+SUBJECT(a_host_function_tells_of_a_download) {
+  const TwoStreams rig;
+  ok(cuMemsetD8Async(rig.a, 1, kFieldBytes, rig.first));
+  Cell* result = nullptr;
+  ok(cuMemHostAlloc(reinterpret_cast<void**>(&result), kFieldBytes, 0));
+  ok(cuMemcpyAsync(address_of(result), rig.a, kFieldBytes, rig.first));
+  static std::atomic<bool> has_run = false;
+  ok(cuLaunchHostFunc(
+      has_wait() ? rig.first : rig.second, [](void*) { has_run = true; }, nullptr));
+  spin_until([&] { return has_run.load(); });
+  show("cell", result[0]);
+}
+
 SUBJECT(two_kernels_write_halves) {
   const TwoStreams rig;
   constexpr unsigned kHalf = kCells / 2;
