@@ -1,7 +1,7 @@
 /// @file
 /// rill's C++17 API: header-only, over the C ABI in rill.h, whose rules it shares. A failure throws
-/// rill::Error. Owners move, views copy, no destructor throws, and only PinScope's waits for the
-/// device.
+/// rill::Error. Owners move, views copy, no destructor throws, and only those of PinScope,
+/// ImportedMemory and HandlePool wait for the device.
 #pragma once
 
 #include <rill/check.hpp>

@@ -75,7 +75,7 @@ rill_status rill_event_synchronize(rill_event* event, const rill_wait_options* o
     const checker::WorkSoFar work(RILL_EVENT(event));
     synchronize(RILL_EVENT(event), wait);
     work.has_finished();
-    free_surplus_if_idle(context);
+    free_surplus_if_idle(context, wait);
   });
 }
 

@@ -136,7 +136,7 @@ rill_status rill_stream_synchronize(rill_stream* stream, const rill_wait_options
     const checker::WorkSoFar work(RILL_STREAM(stream));
     synchronize(RILL_STREAM(stream), wait);
     work.has_finished();
-    free_surplus_if_idle(context);
+    free_surplus_if_idle(context, wait);
   });
 }
 

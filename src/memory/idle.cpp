@@ -82,12 +82,12 @@ void free_if_unpooled(Context& context, std::chrono::microseconds patience) noex
   });
 }
 
-void free_surplus_if_idle(Context& context) noexcept {
+void free_surplus_if_idle(Context& context, const Wait& ended) {
   Pool& pool = *context.pool;
   if (!pool.enabled) return free_if_unpooled(context, {});
   if (!pool.may_have_surplus()) [[likely]]
     return;
-  or_report("release", [&] {
+  try {
     DropQueue& drops = pool.account(RILL_MEMORY_DEVICE).drops;
     const bool has_many_drops = drops.bytes() > pool.idle_allowance(RILL_MEMORY_DEVICE);
     if (!(pool.look_for_surplus(RILL_MEMORY_DEVICE, 1) > 0 || has_many_drops) ||
@@ -95,19 +95,20 @@ void free_surplus_if_idle(Context& context) noexcept {
       return;
     // A free also waits for raw kernels, which this wait does not cover. So beyond the deadline
     // another thread finishes it.
-    Wait wait(kLongPatience);
-    try {
-      Fence peers;
-      const uint64_t latest = has_many_drops ? drops.add_peers(peers) : 0;
-      if (latest != 0 && peers.passed() && !peers.unobservable && wait_for_device(context, wait))
-        drops.release(latest);
-      Disposables slabs;
-      pool.take_surplus(slabs, RILL_MEMORY_DEVICE, 0);
-      free_all(context, slabs, wait);
-    } catch (const Failure& failure) {
-      if (failure.status != RILL_ERROR_TIMEOUT) throw;
-    }
-  });
+    Wait wait = ended.at_most(kLongPatience);
+    Fence peers;
+    const uint64_t latest = has_many_drops ? drops.add_peers(peers) : 0;
+    if (latest != 0 && peers.passed() && !peers.unobservable && wait_for_device(context, wait))
+      drops.release(latest);
+    Disposables slabs;
+    pool.take_surplus(slabs, RILL_MEMORY_DEVICE, 0);
+    free_all(context, slabs, wait);
+  } catch (const Failure& failure) {
+    if (failure.status == RILL_ERROR_INTERRUPTED) throw;
+    if (failure.status != RILL_ERROR_TIMEOUT) report_exception("release");
+  } catch (const std::bad_alloc&) {
+    report_exception("release");
+  }
 }
 
 }  // namespace rill::core

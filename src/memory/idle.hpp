@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "src/device/context.hpp"
+#include "src/support/wait.hpp"
 
 namespace rill::core {
 
@@ -28,7 +29,8 @@ bool free_unused_if_idle(Context& context, rill_memory_kind kind,
 void unload_modules_if_idle(Context& context, std::chrono::microseconds patience);
 /// With the pool off, frees all memory that the program has freed, so that a tool sees a stale use.
 void free_if_unpooled(Context& context, std::chrono::microseconds patience) noexcept;
-/// For a wait that has just ended: frees the device memory that the pool does not keep idle.
-void free_surplus_if_idle(Context& context) noexcept;
+/// For a wait that has just ended: frees the device memory that the pool does not keep idle. It
+/// keeps that wait's deadline, and throws only if the program interrupts it.
+void free_surplus_if_idle(Context& context, const Wait& ended);
 
 }  // namespace rill::core

@@ -10,6 +10,11 @@
 namespace rill::core {
 namespace {
 
+/// The graph may be launched on any stream while the last owner of a kept block is still running.
+void follow_last_owner(const Capture& capture, GraphResources& resources, const Position& end) {
+  if (capture.own && end.is_pending()) CaptureFreeLists::of(resources).follow(resources, end);
+}
+
 /// One use of a block by a stream. It is looked at under the slab's lock, and acted on after that.
 class Naming {
  public:
@@ -66,9 +71,7 @@ class Naming {
   void keep() {
     const std::shared_ptr<GraphResources> resources = capture_->resources();
     take_claim ? take_claim(claim_) : resources->keep(claim_);
-    // The graph may be launched on any stream while the block's last owner is still running.
-    if (capture_->own && allocation_.is_pending())
-      CaptureFreeLists::of(*resources).follow(*resources, allocation_);
+    follow_last_owner(*capture_, *resources, allocation_);
   }
 
   Stream& stream_;
@@ -226,9 +229,14 @@ void keep_in_graph(Capture& capture, Block& block) {
       capture.own || !capture.native_graph ? capture.resources_if_any() : capture.resources();
   if (!resources) return;
   base::Lock lock(block.slab->mutex);
-  const std::shared_ptr<BlockClaim> claim = sharing_of(block)->claim;
+  const Sharing& sharing = *sharing_of(block);
+  const std::shared_ptr<BlockClaim> claim = sharing.claim;
+  Position allocation;
+  if (block.holder == Holder::stream_buffer && !sharing.capture)
+    allocation = {sharing.own.stream, block.sequence};
   lock.unlock();
   resources->keep(claim);
+  follow_last_owner(capture, *resources, allocation);
 }
 
 }  // namespace rill::core

@@ -56,6 +56,7 @@ void wait_for_known_streams(Context& context) {
   Fence fence;
   for (Context* any : live_contexts(context.backend)) fence.add_busy(*any, Fence::kAll);
   Wait unlimited;
+  unlimited.insist_on_finishing();
   fence.wait(context, unlimited);
 }
 

@@ -49,8 +49,8 @@ void for_each_hook(Visit visit) {
     if (!hook->removed) visit(*hook);
 }
 
-/// Does nothing if the hook is running already. Throws if it has failed, now or earlier.
-void serve(rill_progress_hook& hook) {
+/// Does nothing if the hook is running already, or has failed.
+void call(rill_progress_hook& hook) {
   if (std::thread::id nobody;
       hook.running.compare_exchange_strong(nobody, std::this_thread::get_id())) {
     const auto fail_with = [&hook](const char* failure) {
@@ -71,6 +71,11 @@ void serve(rill_progress_hook& hook) {
     }
     hook.running = std::thread::id{};
   }
+}
+
+/// Throws if the hook has failed, now or earlier.
+void serve(rill_progress_hook& hook) {
+  call(hook);
   if (hook.failed)
     hook.scope->fail(RILL_ERROR_CALLBACK, "a progress hook failed: {}", hook.failure);
 }
@@ -123,10 +128,10 @@ void remove_hook(rill_progress_hook& hook) noexcept {
 
 bool any_hooks() { return live_hooks.load(std::memory_order_relaxed) > 0; }
 
-void serve_hooks(const WaitScope* scope) {
+void serve_hooks(const WaitScope* scope, bool may_fail) {
   if (!any_hooks()) return;
-  for_each_hook([scope](rill_progress_hook& hook) {
-    if (!scope || hook.scope == scope) serve(hook);
+  for_each_hook([=](rill_progress_hook& hook) {
+    if (!scope || hook.scope == scope) may_fail ? serve(hook) : call(hook);
   });
 }
 

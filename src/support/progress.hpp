@@ -28,7 +28,7 @@ void remove_hook(rill_progress_hook& hook) noexcept;
 
 bool any_hooks();
 /// Calls each of the scope's hooks that is not running already. Null means every scope's.
-/// Throws if one has failed.
-void serve_hooks(const WaitScope* scope);
+/// With `may_fail` it throws if one has failed.
+void serve_hooks(const WaitScope* scope, bool may_fail = true);
 
 }  // namespace rill::core

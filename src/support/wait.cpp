@@ -70,7 +70,7 @@ bool Wait::is_plain(const WaitScope& scope) const {
 
 bool Wait::may_go_on(Clock::time_point now) {
   if (now >= deadline_) return false;
-  if (now < next_interrupt_) return true;
+  if (now < next_interrupt_ || must_finish_) return true;
   const bool first =
       std::exchange(next_interrupt_, now + kBetweenInterrupts) == Clock::time_point{};
   if (!first && thread_interrupt.function && is_interrupted())

@@ -44,12 +44,15 @@ class Wait {
     const Observed observed(stream);
     const Clock::time_point start = Clock::now();
     for (;;) {
-      serve_hooks(scope);
+      serve_hooks(scope, !must_finish_);
       if (!pause(scope ? scope : policy_scope_, start)) return done();
       if (done()) return true;
     }
   }
 
+  /// For a destructor, which has no caller to fail to: neither the interrupt nor a hook's failure
+  /// ends the wait.
+  void insist_on_finishing() { must_finish_ = true; }
   /// Gives waits that have no scope the policy of this one.
   void take_policy_from(const WaitScope& scope) { policy_scope_ = &scope; }
   /// Whether it may have to end early, by its deadline or by an interrupt.
@@ -60,6 +63,10 @@ class Wait {
   void expect_host_work() { expects_host_work_ = true; }
   /// For a caller that makes progress between `until`s. False once the deadline has come.
   bool may_go_on() { return may_go_on(Clock::now()); }
+  /// A wait that ends after `timeout`, or at this one's deadline if that is sooner.
+  Wait at_most(Clock::duration timeout) const {
+    return Wait(std::min(timeout, deadline_ - Clock::now()));
+  }
   double seconds() const { return std::chrono::duration<double>(timeout_).count(); }
 
  private:
@@ -77,7 +84,7 @@ class Wait {
   bool pause(const WaitScope* scope, Clock::time_point start);
 
   rill_wait_policy policy_ = RILL_WAIT_ADAPTIVE;
-  bool expects_host_work_ = false;
+  bool expects_host_work_ = false, must_finish_ = false;
   const WaitScope* policy_scope_ = nullptr;
   std::chrono::nanoseconds timeout_{0};
   Clock::time_point deadline_ = Clock::time_point::max();

@@ -3,6 +3,7 @@
 
 #include "conformance/usage.hpp"
 #include "support/catch.hpp"
+#include "support/raw.hpp"
 #include "support/regridding.hpp"
 
 using namespace test;
@@ -101,6 +102,38 @@ TEST_CASE("a stream's wait gives a large temporary back, so that other libraries
   GENERATE(false, true) ? Buffer<char>(stream, bytes) : Buffer<char>(device(), bytes);
   GENERATE(false, true) ? stream.synchronize(kPatience) : stream.record().synchronize(kPatience);
   CHECK(usage.reserved() == 0);
+}
+
+TEST_CASE("a stream's wait keeps its deadline and its interrupt while the driver frees") {
+  const Raw raw;
+  const rill::Stream stream{device()};
+  device().trim(kPatience);
+  std::atomic<bool> is_freeing = false, may_free = false;
+  rill::set_upstream(
+      device(), rill::MemoryKind::device,
+      [&](size_t bytes) { return raw.make<&rill_backend::allocate>(RILL_MEMORY_DEVICE, bytes); },
+      [&](void* pointer, size_t) {
+        is_freeing = true;
+        may_free.wait(false);
+        raw.call<&rill_backend::deallocate>(RILL_MEMORY_DEVICE, pointer);
+      });
+  static_cast<void>(Buffer<char>(stream, device().info().memory / 64 + 64 * kMiB));
+  REQUIRE(eventually([&] { return stream.ready(); }));
+  if (GENERATE(false, true)) {
+    const rill::InterruptScope interrupt{[&] { return is_freeing.load(); }};
+    CHECK_FAILS(INTERRUPTED, stream.synchronize());
+  } else {
+    // A wait asks its interrupt at most once a millisecond, so this counts its milliseconds.
+    int milliseconds = 0;
+    const rill::InterruptScope clock{[&] { return ++milliseconds < 0; }};
+    stream.synchronize(100ms);
+    CHECK(milliseconds <= 110);
+  }
+  CHECK(eventually([&] { return is_freeing.load(); }));
+  may_free = true;
+  may_free.notify_all();
+  rill::reset_upstream(device(), rill::MemoryKind::device);
+  device().trim(kPatience);
 }
 
 TEST_CASE("under regridding the pool reserves at most 1.75 times what is live") {

@@ -60,3 +60,28 @@ TEST_CASE("memory is pinned for a scope, whose end waits for the work that uses 
   CHECK(device().memory_kind(values.data()) == rill::MemoryKind::ordinary);
   CHECK(download(stream, buffer) == ramp(buffer.size()));
 }
+
+TEST_CASE("neither an interrupt nor a failed hook ends the wait of a pin scope's end") {
+  SKIP_IF(on("hip") && driver_is("5"), "pinning needs HIP 6");
+  const Gate gate;
+  const rill::Stream stream{device()};
+  std::vector<int> values(1000);
+  std::optional<rill::PinScope> pinned(std::in_place, device(), values);
+  gate.hold(stream);
+  int calls = 0;
+  {
+    rill::ProgressHook failing;
+    if (GENERATE(false, true))
+      failing = rill::ProgressHook{device(), [] { throw std::runtime_error("no progress"); }};
+    const rill::ProgressHook opener{
+        device(), [&] {
+          std::this_thread::sleep_for(1ms);  // the interrupt is due once a millisecond
+          if (++calls == 5) gate.open();
+        }};
+    const rill::InterruptScope interrupt{[] { return true; }};
+    pinned.reset();
+  }
+  CHECK(calls >= 5);
+  gate.open();
+  stream.synchronize(kPatience);
+}

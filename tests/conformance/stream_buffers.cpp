@@ -119,6 +119,26 @@ TEST_CASE("a second stream follows the last owner's work, but not the first stre
   CHECK(!later.timed_out());
 }
 
+TEST_CASE("a replay follows the last owner of a buffer that was destroyed in its capture",
+          "[own-queues]") {
+  const Gate last_owner;
+  const rill::Stream stream{device()}, other{device()};
+  const Cell cell;
+  static_cast<void>(Buffer<int>(stream, 1));
+  last_owner.hold(stream);
+  set(stream, Buffer<int>(stream, 1).data(), -1);
+  Buffer<int> buffer{stream, 1};
+  const rill::Graph graph = stream.capture([&] {
+    set(stream, cell.address(), 7);  // stands for a raw call, which does not name the buffer
+    buffer = {};
+  });
+  graph.launch(other);
+  CHECK(stays_pending(other.record()));
+  last_owner.open();
+  other.synchronize(kPatience);
+  CHECK(cell.get() == 7);
+}
+
 TEST_CASE("use on a second stream delays reuse, and without a declaration nothing does") {
   const Gate gate;
   const rill::Stream stream{device()}, other{device()};
