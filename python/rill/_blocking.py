@@ -17,9 +17,10 @@ def _settled_stream(span: Span) -> Stream:
     """A stream for work on the span, once all the work so far on it has finished."""
     _export.wait_for_users(span)
     context, streams, peers = span._users()
-    return next(iter(streams + peers), None) or _libraries.null_stream(
-        context or Context.open("host")
-    )
+    eager = next(filter(_export.is_eager, streams + peers), None)
+    if eager is None and streams:
+        context = streams[0].context
+    return eager or _libraries.null_stream(context or Context.open("host"))
 
 
 def to_numpy(span: Span) -> NDArray[Any]:

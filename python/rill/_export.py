@@ -51,7 +51,7 @@ class HostView:
     """What a NumPy array of a span holds."""
 
     def __init__(self, span: Span) -> None:
-        self.span = span
+        self.base = span
         self.__array_interface__ = {**_interface(span), "typestr": f"|V{span.dtype.itemsize}"}
         del self.__array_interface__["descr"]
 
@@ -76,7 +76,7 @@ def _interface(span: Span) -> dict[str, Any]:
     }
 
 
-def _is_eager(stream: Stream) -> bool:
+def is_eager(stream: Stream) -> bool:
     return stream.capture_status() == CaptureStatus.none
 
 
@@ -84,7 +84,7 @@ def producers(span: Span) -> tuple[Context | None, list[Stream]]:
     """Its context if it is rill's, and rill's streams that may have work on it."""
     context, streams, _ = span._users()
     launchers = [s for s in graph_streams if s.context == context and s not in streams]
-    return context, streams + [s for s in launchers if _is_eager(s)]
+    return context, streams + [s for s in launchers if is_eager(s)]
 
 
 def _context_of(span: Span) -> Context:
@@ -93,12 +93,19 @@ def _context_of(span: Span) -> Context:
     return context
 
 
+def _wait_for_other_threads(span: Span) -> None:
+    """Only the device's wait covers another thread's per-thread stream."""
+    if (context := span._context_of_other_threads()) is not None:
+        context.synchronize()
+
+
 def wait_for_users(span: Span) -> None:
     try:
+        _wait_for_other_threads(span)
         for stream in producers(span)[1]:
             # Only the device's wait covers a capturing stream's earlier work.
-            (stream if _is_eager(stream) else stream.context).synchronize()
-        for peer in filter(_is_eager, span._users()[2]):
+            (stream if is_eager(stream) else stream.context).synchronize()
+        for peer in filter(is_eager, span._users()[2]):
             peer.synchronize()
     except _rill.InHostFunctionError:  # its stream has ordered that function
         pass
@@ -116,6 +123,7 @@ def host_array(span: Span) -> NDArray[Any]:
 
 
 def _follow_producers(span: Span, consumer: Stream) -> None:
+    _wait_for_other_threads(span)
     for producer in producers(span)[1]:
         consumer.wait(producer)
 
@@ -123,9 +131,9 @@ def _follow_producers(span: Span, consumer: Stream) -> None:
 def _share(span: Span, peers: list[Stream]) -> bool:
     """Orders the peers with all work, so far and later. False if one of them cannot be kept."""
     lasting = [peer for peer in peers if peer._life != Stream._Life.one_operation]
-    is_captured = not all(map(_is_eager, peers + producers(span)[1]))
+    is_captured = not all(map(is_eager, peers + producers(span)[1]))
     for peer in peers:
-        if not (is_captured and _is_eager(peer)):
+        if not (is_captured and is_eager(peer)):
             _follow_producers(span, peer)
     for peer in lasting:
         span._add_peer(peer)
@@ -227,5 +235,5 @@ def cuda_array_interface(span: Span) -> dict[str, Any]:
     span._note_export()
     peers = _libraries.current_peers(context)
     _share(span, peers)
-    is_captured = not all(map(_is_eager, peers))
+    is_captured = not all(map(is_eager, peers))
     return {**_interface(span), "stream": None if is_captured else LEGACY}

@@ -1,11 +1,11 @@
 """Other libraries' arrays, by DLPack, the CUDA array interface and the buffer protocol."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
 
 from rill import _libraries, _rill
-from rill._export import HostView
 from rill._interop import (
     CPU,
     CUDA_HOST,
@@ -54,11 +54,18 @@ def _by_protocol(array: Any, stream: Stream) -> Span:
     )
 
 
-def _own_span(array: object) -> Span | None:
+def _own_span(array: Any) -> Span | None:
     """The span of which the array is a view, if it is rill's."""
-    while isinstance(array, np.ndarray | memoryview):
-        array = array.base if isinstance(array, np.ndarray) else array.obj
-    return array.span if isinstance(array, HostView) else None
+    while array is not None and not isinstance(array, Span):
+        if isinstance(array, memoryview):
+            array = array.obj
+        elif isinstance(array, ctypes.Array):  # `from_buffer` keeps its source under this key
+            array = array._objects.get("ffffffff") if isinstance(array._objects, dict) else None
+        elif isinstance(array, np.ndarray) or hasattr(array, "__array_interface__"):
+            array = getattr(array, "base", None)
+        else:
+            return None
+    return array
 
 
 def _capsule(array: Any, **options: int) -> object:

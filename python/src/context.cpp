@@ -192,7 +192,11 @@ void bind_context(nb::module_& module) {
       .def("null_stream", null_stream_of, "The vendor's default stream.")
       .def(
           "per_thread_stream",
-          [](Context self) { return PyStream(Stream(self.per_thread_stream().handle())); },
+          [](Context self) {
+            PyStream stream(Stream(self.per_thread_stream().handle()));
+            stream.is_per_thread = true;
+            return stream;
+          },
           "The vendor's stream of whichever thread uses it.")
       .def(
           "native",

@@ -36,6 +36,19 @@ MemoryKind kind_at(Context context, uintptr_t address) {
   return unlocked([&] { return context.memory_kind(reinterpret_cast<void*>(address)); });
 }
 
+/// Memory within a Span shares that Span's storage, so that a read of one waits for work on both.
+std::shared_ptr<Storage> storage_at(Context context, uintptr_t address, nb::handle owner) {
+  if (nb::isinstance<PySpan>(owner)) {
+    const PySpan& whole = span_in(owner);
+    if (whole.is_dense() && address - reinterpret_cast<uintptr_t>(whole.data) < whole.bytes())
+      return whole.storage;
+  }
+  auto storage = storage_of(owner, kind_at(context, address));
+  storage->is_imported_once = true;
+  if (storage->kind != MemoryKind::ordinary) storage->context = context;
+  return storage;
+}
+
 /// From `Library.describe` of _libraries.py.
 PySpan library_array(nb::handle array, const nb::tuple& found) {
   PySpan span = span_at(storage_of(array, MemoryKind::device), nb::cast<uintptr_t>(found[0]),
@@ -139,6 +152,12 @@ void bind_peers(SpanClass& span, StreamClass& stream) {
                                   storage.streams, storage.peers);
           },
           nb::sig("def _users(self) -> tuple[Context | None, list[Stream], list[Stream]]"))
+      .def("_context_of_other_threads",
+           [](const PySpan& self) -> std::optional<Context> {
+             const auto& [context, thread] = self.storage->per_thread_work;
+             if (!context || thread == std::this_thread::get_id()) return std::nullopt;
+             return context;
+           })
       .def("_note_export", [](const PySpan& self) {
         self.handle(0);
         self.storage->is_exported = true;
@@ -185,12 +204,11 @@ void bind_exchange(nb::module_& module, SpanClass& span, StreamClass& stream) {
           "from_address",
           [](Context context, uintptr_t address, const ShapeObject& shape, const TypeObject& type,
              const std::optional<std::vector<ptrdiff_t>>& strides, nb::handle owner) {
-            PySpan made = span_at(storage_of(owner, kind_at(context, address)), address, shape,
+            PySpan made = span_at(storage_at(context, address, owner), address, shape,
                                   nb::cast(strides), type, false);
             if (address == 0 && made.size() > 0) throw nb::value_error("the address is null");
-            if (made.storage->kind == MemoryKind::ordinary) return made;
-            made.storage->context = context;
-            made.storage->add_peer(helper("rill._libraries", "null_stream")(context));
+            if (made.storage->kind != MemoryKind::ordinary)
+              made.storage->add_peer(null_stream(context));
             return made;
           },
           "context"_a, "address"_a, "shape"_a, "dtype"_a, "strides"_a = nb::none(), nb::kw_only(),

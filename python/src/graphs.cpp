@@ -11,7 +11,7 @@ namespace {
 
 struct PyLaunchHandle {
   LaunchHandle handle;
-  nb::object kernel, stream;
+  nb::object kernel;
 };
 
 struct PyGraph : Held<Graph>, GraphUses {
@@ -74,9 +74,12 @@ void launch_graph(const PyGraph& self, StreamObject stream) {
   Work work(stream.h);
   work.add(self);
   work.run([&] { detail::check(rill_graph_launch(graph, stream.p->value.handle())); });
-  if (nb::len(patched) > 0) keep_alive(*stream.p, patched);
   if (!std::exchange(stream.p->has_launched_graphs, true))
     helper("rill._export", "graph_streams").attr("add")(stream.h);
+  if (nb::len(patched) == 0) return;
+  keep_alive(*stream.p, patched);
+  if (unlocked([&] { return capture_id(*stream.p); }) != 0) return;
+  for (const auto [place, span] : patched) limit_kept(*stream.p, span_in(span));
 }
 
 void set_argument(PyGraph& self, const PyLaunchHandle& launch, size_t index,
@@ -84,7 +87,8 @@ void set_argument(PyGraph& self, const PyLaunchHandle& launch, size_t index,
   const PyKernel& kernel = *nb::inst_ptr<PyKernel>(launch.kernel);
   check_index(kernel, index);
   Argument argument;
-  argument.assign(kernel, index, value, launch.stream);
+  // Any stream may launch the graph, and each follows the null stream for a shared array.
+  argument.assign(kernel, index, value, null_stream(kernel.context));
   call(rill_graph_set_argument, self.graph().handle(), &launch.handle, index, argument.value(),
        argument.bytes);
   if (argument.span) self.add(span_in(argument.span).storage);
@@ -276,8 +280,7 @@ void bind_graphs(nb::module_& module, StreamClass& stream) {
           [](StreamObject self) {
             const LaunchHandle launch = unlocked([&] { return self.p->value.last_launch(); });
             const nb::object& kernel = self.p->last_kernel;
-            return PyLaunchHandle{launch, nb::isinstance<nb::weakref>(kernel) ? kernel() : kernel,
-                                  nb::borrow(self.h)};
+            return PyLaunchHandle{launch, nb::isinstance<nb::weakref>(kernel) ? kernel() : kernel};
           },
           "Straight after a launch in a capture: a handle by which the graph can change it.");
   bind_loop(module);

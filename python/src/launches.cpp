@@ -188,6 +188,7 @@ class Launch {
       if (!argument.span) continue;
       const PySpan& span = span_in(argument.span);
       memory[i] = span.handle(span.bytes(), handle);
+      if (span.storage->kind == MemoryKind::ordinary) memory[i].kind = RILL_MEMORY_ORDINARY;
       work.add(argument.span);
     }
     work.run([&] {
@@ -212,6 +213,9 @@ struct PyBoundLaunch {
     if (launch.use_count() > 1) launch = std::make_shared<Launch>(*launch);
     function(*launch);
   }
+
+  /// A host kernel's function may hold the launch.
+  nb::handle kernel() const { return launch->kernel_object; }
 
   std::shared_ptr<Launch> launch;
   nb::object null_stream;
@@ -270,7 +274,8 @@ LaunchShape shape_of(nb::handle grid, nb::handle block, uint32_t shared_bytes) {
 void bind_launches(nb::module_& module, KernelClass& kernel, StreamClass& stream) {
   using KernelObject = nb::pointer_and_handle<PyKernel>;
   nb::class_<PyBoundLaunch>(module, "BoundLaunch",
-                            "A kernel with its shape and arguments, which it keeps.")
+                            "A kernel with its shape and arguments, which it keeps.",
+                            holding<PyBoundLaunch, &PyBoundLaunch::kernel>())
       .def(
           "launch",
           [](const PyBoundLaunch& self, StreamObject on) {
@@ -299,7 +304,7 @@ void bind_launches(nb::module_& module, KernelClass& kernel, StreamClass& stream
       "bind",
       [](KernelObject self, nb::handle grid, nb::handle block, const nb::args& values,
          uint32_t shared_bytes, bool cooperative, nb::handle cluster) {
-        const nb::object null = helper("rill._libraries", "null_stream")(self.p->context);
+        const nb::object null = null_stream(self.p->context);
         const LaunchConfig config = config_of(grid, block, shared_bytes, cooperative, cluster);
         return PyBoundLaunch{std::make_shared<Launch>(self.h, config, values, null), null};
       },

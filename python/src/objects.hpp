@@ -5,6 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <thread>
+
 #include "calls.hpp"
 
 namespace rill::python {
@@ -42,9 +44,10 @@ struct PyStream : Held<Stream> {
   bool orders_shared_memory = true;
   nb::object
       last_kernel;  // or a weak reference to a host kernel, whose function may hold the stream
-  bool has_launched_graphs = false;
+  bool has_launched_graphs = false, is_per_thread = false;
+  Py_ssize_t notes = 0;  // how many of its references are in a Storage's `streams`
 
-  /// Other libraries' arrays that the stream keeps. See Work::limit_kept.
+  /// Other libraries' arrays that the stream keeps. See `limit_kept`.
   struct {
     size_t bytes = 0, count = 0;
     std::array<const void*, 8> latest{};
@@ -61,6 +64,9 @@ inline PyStream& stream_in(nb::handle object) { return *nb::inst_ptr<PyStream>(o
 
 /// What a buffer and its slices share.
 struct Storage {
+  ~Storage() {
+    for (const nb::object& stream : streams) --stream_in(stream).notes;
+  }
   /// Notes that the stream has work on it, which an export has to follow.
   void note_stream(nb::handle stream);
   void add_peer(nb::handle stream);
@@ -68,6 +74,11 @@ struct Storage {
   /// The streams on which other libraries may use it. They outlast the memory's release.
   std::vector<nb::object> peers;
   std::vector<nb::object> streams;
+  /// Only its own thread can wait for a per-thread stream. `thread` is none if several had work.
+  struct {
+    Context context;
+    std::thread::id thread;
+  } per_thread_work;
   Held<Buffer<char>> buffer;
   Held<Scratch> scratch;
   nb::object owner;  // of memory that is not the pool's
@@ -111,6 +122,10 @@ struct PySpan {
 using SpanClass = nb::class_<PySpan>;
 /// The `Library` of _libraries.py whose array it is, or None.
 nb::object library_of(nb::handle array);
+/// The one Stream object that stands for the context's null stream among peers.
+inline nb::object null_stream(Context context) {
+  return helper("rill._libraries", "null_stream")(context);
+}
 /// The object itself if it is a Span, and else a Span of it, for work on the stream.
 nb::object as_span(nb::handle object, nb::handle stream);
 /// Device memory of rill's that `owner` keeps, with one axis.
@@ -129,7 +144,8 @@ nb::type_slots holding() {
   static const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
     Py_VISIT(Py_TYPE(self));
     if (!nb::inst_ready(self)) return 0;
-    for (PyObject* held : {(nb::inst_ptr<Class>(self)->*kMembers).ptr()...}) Py_VISIT(held);
+    for (PyObject* held : {std::invoke(kMembers, nb::inst_ptr<Class>(self)).ptr()...})
+      Py_VISIT(held);
     return 0;
   };
   static const PyType_Slot kSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse)}, {}};

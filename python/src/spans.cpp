@@ -1,7 +1,7 @@
 // Spans: their layout, and views of them.
 #include <algorithm>
 
-#include "objects.hpp"
+#include "work.hpp"
 
 namespace rill::python {
 namespace {
@@ -210,6 +210,7 @@ SpanClass bind_spans(nb::module_& module) {
           [](const PySpan& self, StreamObject user) {
             self.declare_use(*user.p);
             self.storage->note_stream(user.h);
+            if (GraphUses* graph = OpenCapture::of(*user.p)) graph->add(self.storage);
           },
           "stream"_a,
           "Declares work that gets only the address: the stream follows the allocation, and the "

@@ -34,12 +34,24 @@ bool has_ended(const nb::object& peer) {
 }  // namespace
 
 void Storage::note_stream(nb::handle stream) {
-  if (!(context || is_imported_once) || contains(streams, stream)) return;
-  if (streams.size() >= kMostStreams && streams.size() % kMostStreams == 0)
-    for (nb::object& known : std::exchange(streams, {}))
-      if (Py_REFCNT(known.ptr()) > 1 || !unlocked([&] { return stream_in(known).value.ready(); }))
-        streams.push_back(std::move(known));
+  if (!context && !is_imported_once) return;
+  PyStream& added = stream_in(stream);
+  if (added.is_per_thread) {
+    const std::thread::id self = std::this_thread::get_id();
+    const bool is_alone = !per_thread_work.context || per_thread_work.thread == self;
+    per_thread_work = {added.context, is_alone ? self : std::thread::id()};
+  }
+  if (contains(streams, stream)) return;
   streams.push_back(nb::borrow(stream));
+  ++added.notes;
+  if (streams.size() % kMostStreams != 0) return;
+  // Other threads may use the list while this one asks the driver.
+  for (const nb::object& known : std::vector(streams)) {
+    PyStream& own = stream_in(known);
+    const auto is_dropped = [&] { return Py_REFCNT(known.ptr()) == own.notes + 1; };
+    if (is_dropped() && unlocked([&] { return own.value.ready(); }) && is_dropped())
+      own.notes -= std::erase_if(streams, [&](const nb::object& each) { return each.is(known); });
+  }
 }
 
 void Storage::add_peer(nb::handle stream) {
@@ -96,6 +108,23 @@ GraphUses* OpenCapture::of(const PyStream& stream) {
 void keep_alive(const PyStream& stream, nb::handle object) {
   if (GraphUses* graph = OpenCapture::of(stream)) return graph->kept.append(object);
   call(rill_stream_keep_alive, stream.value.handle(), release_reference, object.inc_ref().ptr());
+}
+
+// A host that runs ahead would keep every step's temporaries. An array that comes again and again
+// counts once.
+void limit_kept(PyStream& stream, const PySpan& span) {
+  auto& kept = stream.kept;
+  if (std::ranges::count(kept.latest, span.data) > 0) return;
+  kept.latest[kept.count++ % kept.latest.size()] = span.data;
+  if ((kept.bytes += span.bytes()) < kKeptBytes) return;
+  kept.bytes = 0;
+  Event latest = unlocked([&] { return stream.value.record(); });
+  const Held<Event> earlier(std::exchange(kept.earlier.value, std::move(latest)));
+  try {
+    if (earlier.value) unlocked([&] { earlier.value.synchronize(kPatience); });
+  } catch (const Error& error) {
+    if (error.status() != RILL_ERROR_TIMEOUT) throw;
+  }
 }
 
 // ---- One operation
@@ -176,7 +205,7 @@ void Work::finish() {
     if (capture) capture->add(span.storage);
     if (!storage.owner || (storage.is_reused_in_order && is_ordered)) continue;
     keep_alive(stream_, object);
-    if (!is_captured_) limit_kept(span);
+    if (!is_captured_) limit_kept(stream_, span);
   }
 }
 
@@ -186,23 +215,6 @@ void Work::finish_after_failure() noexcept {
   try {
     finish();
   } catch (const std::exception&) {  // the first failure is the one to tell
-  }
-}
-
-// A host that runs ahead would keep every step's temporaries. An array that comes again and again
-// counts once.
-void Work::limit_kept(const PySpan& span) {
-  auto& kept = stream_.kept;
-  if (std::ranges::count(kept.latest, span.data) > 0) return;
-  kept.latest[kept.count++ % kept.latest.size()] = span.data;
-  if ((kept.bytes += span.bytes()) < kKeptBytes) return;
-  kept.bytes = 0;
-  Event latest = unlocked([&] { return stream_.value.record(); });
-  const Held<Event> earlier(std::exchange(kept.earlier.value, std::move(latest)));
-  try {
-    if (earlier.value) unlocked([&] { earlier.value.synchronize(kPatience); });
-  } catch (const Error& error) {
-    if (error.status() != RILL_ERROR_TIMEOUT) throw;
   }
 }
 

@@ -42,6 +42,8 @@ class OpenCapture {
 uint64_t capture_id(const PyStream& stream);
 /// Keeps the object until the stream has passed its work so far, or with its capture's graph.
 void keep_alive(const PyStream& stream, nb::handle object);
+/// Counts another library's array that the stream now keeps, and waits if it keeps too much.
+void limit_kept(PyStream& stream, const PySpan& span);
 
 class Work {
  public:
@@ -91,7 +93,6 @@ class Work {
   void add_peer(nb::handle peer);
   /// A part of the work may be queued.
   void finish_after_failure() noexcept;
-  void limit_kept(const PySpan& span);
 
   const nb::handle object_;
   PyStream& stream_;

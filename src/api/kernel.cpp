@@ -1,11 +1,15 @@
 // Entry points for kernels and launches.
 #include "src/work/kernel.hpp"
 
+#include <algorithm>
+#include <vector>
+
 #include "src/api/entry.hpp"
 #include "src/check/check.hpp"
 #include "src/stream/submission.hpp"
 #include "src/support/sized.hpp"
 #include "src/work/for_each.hpp"
+#include "src/work/host_writes.hpp"
 
 using namespace rill::core;
 
@@ -13,14 +17,27 @@ namespace {
 
 Kernel& kernel_of(rill_kernel* kernel) { return object<Kernel>(kernel, "kernel"); }
 
-[[gnu::cold]] void launch_checked(Stream& stream, const Kernel& kernel,
-                                  const rill_launch& described, std::span<const rill_span> memory) {
-  checker::launch(stream,
-                  {kernel.name,
-                   {described.arguments, described.argument_count},
-                   described.argument_bytes,
-                   memory},
-                  [&] { launch(stream, kernel, described); });
+bool is_pageable(const rill_span& span) { return span.kind == RILL_MEMORY_ORDINARY; }
+
+/// For the checker, and for a kernel that may write pageable memory.
+[[gnu::cold]] void launch_with_memory(Stream& stream, const Kernel& kernel,
+                                      const rill_launch& described,
+                                      std::span<const rill_span> memory) {
+  std::vector<std::unique_ptr<HostWrite>> writes;
+  for (const rill_span& span : memory)
+    if (is_pageable(span))
+      writes.push_back(HostWrite::prepare(resolve(stream), span.data, span.bytes));
+  const auto submit = [&] { launch(stream, kernel, described); };
+  if (checker::is_on())
+    checker::launch(stream,
+                    {kernel.name,
+                     {described.arguments, described.argument_count},
+                     described.argument_bytes,
+                     memory},
+                    submit);
+  else
+    submit();
+  for (std::unique_ptr<HostWrite>& write : writes) HostWrite::note(std::move(write));
 }
 
 }  // namespace
@@ -40,8 +57,8 @@ Kernel& kernel_of(rill_kernel* kernel) { return object<Kernel>(kernel, "kernel")
     rill_launch described{kernel.native, read_options(&required(shape, "shape")), arguments,
                           argument_bytes, argument_count};
     if (given) set_options(described, kernel, options);
-    if (checker::is_on()) [[unlikely]]
-      return launch_checked(target, kernel, described, memory);
+    if (checker::is_on() || std::ranges::any_of(memory, is_pageable)) [[unlikely]]
+      return launch_with_memory(target, kernel, described, memory);
     launch(target, kernel, described);
   });
 }

@@ -11,9 +11,9 @@ using namespace rill::core;
 namespace {
 
 void run_step(rill_loop* handle, uint64_t key, rill_loop_body body, void* user) {
-  Loop& loop = object<Loop>(handle, "loop");
-  loop.run(key, {&required(body, "body"), user});
-  trace::note_choice(loop);
+  const std::shared_ptr<Loop> loop = object<Loop>(handle, "loop").handle;
+  loop->run(key, {&required(body, "body"), user});
+  trace::note_choice(*loop);
 }
 
 }  // namespace
@@ -22,13 +22,16 @@ rill_status rill_loop_create(rill_stream* stream, const rill_loop_options* optio
                              rill_loop** loop) {
   return entry("create loop", [&] {
     rill_loop*& result = required(loop);
-    result = new Loop(RILL_STREAM(stream), read_options(options).mode, checker::is_on());
+    const auto made =
+        std::make_shared<Loop>(RILL_STREAM(stream), read_options(options).mode, checker::is_on());
+    made->handle = made;
+    result = made.get();
   });
 }
 
 void rill_loop_destroy(rill_loop* loop) {
   const rill::base::tsan::Hidden hidden;
-  if (may_destroy(loop)) delete static_cast<Loop*>(loop);
+  if (may_destroy(loop)) static_cast<Loop*>(loop)->handle.reset();
 }
 
 rill_status rill_loop_run(rill_loop* loop, rill_loop_body body, void* user) {

@@ -22,6 +22,9 @@ using LaunchOrders = std::vector<std::shared_ptr<LaunchOrder>>;
 /// Adds the orders that `to` lacks. It stays sorted, which is the order to lock in.
 void merge(LaunchOrders& to, const LaunchOrders& from);
 
+/// Each from its first byte's address to the one after its last.
+using AddressRanges = std::set<std::pair<uintptr_t, uintptr_t>>;
+
 /// Shared by the capture, rill's graphs and the driver's user objects. The last owner may be a
 /// driver thread, so the contents are released through `defer`.
 class GraphResources final : PendingRelease {
@@ -47,6 +50,7 @@ class GraphResources final : PendingRelease {
   LaunchOrders orders;
   std::shared_ptr<LaunchOrder> scratch_order;
   std::vector<std::pair<LaunchOrder*, EventPtr>> nested;  // where each order was last nested
+  AddressRanges host_writes;                              // see HostWrite
   bool has_host_functions = false;
   bool has_priorities = false;  // its streams' differ
 

@@ -8,6 +8,7 @@
 #include "src/stream/ordering.hpp"
 #include "src/support/process.hpp"
 #include "src/timeline/retirement.hpp"
+#include "src/work/host_writes.hpp"
 
 namespace rill::core {
 namespace {
@@ -166,12 +167,17 @@ void Graph::launch(Stream& stream) {
       return nest(submission);
     }
     auto launch = std::make_unique<Launch>();
+    std::unique_ptr<HostWrite> write;
     const auto attempt = [&] {
+      write.reset();
       const base::Lock lock(mutex_);
+      if (!version_->resources->host_writes.empty())
+        write = std::make_unique<HostWrite>(submission.stream, version_->resources);
       return try_run(submission, *launch);
     };
     while (!with_room(context_, attempt)) submission.wait_for_room();
     release_at(submission.stream, position_with_marker(submission.stream), std::move(launch));
+    HostWrite::note(std::move(write), true);
   });
 }
 
@@ -222,6 +228,8 @@ void Graph::nest(const Submission& submission) {
     if (submission.capture->own) CaptureFreeLists::of(*parent).follow(*parent, allocation);
   parent->has_priorities |= version_->resources->has_priorities;
   parent->has_host_functions |= version_->resources->has_host_functions;
+  parent->host_writes.insert(version_->resources->host_writes.begin(),
+                             version_->resources->host_writes.end());
   merge(parent->orders, orders);
   if (!submission.capture->own) context_.captures->expose(orders);
 

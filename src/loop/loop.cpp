@@ -7,9 +7,10 @@
 
 #include "base/settings.hpp"
 #include "base/thread_sanitizer.hpp"
+#include "src/capture/capture.hpp"
 #include "src/device/backend.hpp"
+#include "src/stream/event_queries.hpp"
 #include "src/stream/ordering.hpp"
-#include "src/stream/synchronize.hpp"
 #include "src/timeline/retirement.hpp"
 
 namespace rill::core {
@@ -136,10 +137,20 @@ void Loop::send_held() {
   if (dropin()) dropin()->send();
 }
 
-// A GPU's queue is bounded, and so is what its pending steps hold. The host backend's is not.
+// A GPU's queue is bounded, and so is what its pending steps hold. The host backend's is not. The
+// stream may be waiting for this thread, so the wait gives up, and is longer the next time.
 void Loop::limit_lead() {
-  if (Wait wait; lead_marker_) synchronize(*lead_marker_, wait);
-  lead_marker_ = record_new(*stream_);
+  Stream& stream = *stream_;
+  Context& context = stream.context;
+  if (resolve(stream).position() == lead_position_ ||
+      (stream.has(Stream::kNull) && context.captures->any_capturing()))
+    return;
+  if (lead_marker_ && !Wait(lead_patience_)
+                           .until(
+                               &context, [&] { return ready(*lead_marker_); }, stream.name.c_str()))
+    lead_patience_ *= 2;
+  lead_marker_ = record_new(stream);
+  lead_position_ = resolve(stream).position();
 }
 
 rill_loop_info Loop::describe() {

@@ -30,6 +30,8 @@ class Loop : public rill_loop {
   rill_loop_info describe();
   Stream& stream() const { return *stream_; }
 
+  /// What the program's handle holds. A step holds it too, since a body may destroy its loop.
+  std::shared_ptr<Loop> handle;
   rill_loop_mode traced_choice = RILL_LOOP_AUTO;
 
  private:
@@ -43,6 +45,8 @@ class Loop : public rill_loop {
   std::atomic<std::thread::id> runner_;  // the thread that is in a step
   uint64_t steps_ = 0;
   EventPtr lead_marker_;
+  uint64_t lead_position_ = 0;  // the stream's, once that marker was placed
+  Clock::duration lead_patience_ = std::chrono::seconds(1);
   char reason_[192] = {};
 };
 

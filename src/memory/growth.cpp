@@ -66,13 +66,12 @@ bool free_waste(Arena& arena, const Fit& fit, size_t waste, bool spares_wanted,
                                                                : kMarkerTime;
   if (!becomes_idle(context, patience)) return false;
   reuse_dropped_if_idle(context, arena.kind, kMarkerTime);
+  if (pool.has_overdue_free) return false;
   Disposables slabs;
   for (Arena& other : pool.arenas())
     if (other.kind == arena.kind) other.take_waste(slabs, fit, spares_wanted, capacity);
   pool.note_freed(slabs);
-  Wait unlimited;
-  free_all(context, slabs, unlimited);
-  return true;
+  return try_free_all(context, slabs);
 }
 
 /// Frees what is in the way, if it `may_free`, and returns the capacity for a large request. Slabs

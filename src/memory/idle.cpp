@@ -18,9 +18,34 @@ bool passes(Context& context, Fence& fence, Wait& wait) {
          !fence.unobservable;
 }
 
+/// Calls `frees` with a wait, and returns false if that times out. With the pool off the wait has
+/// no limit, as that of `cudaFree` has none, so that a tool sees which thread has freed.
+template <class Frees>
+bool with_long_patience(Context& context, Frees frees) {
+  try {
+    Wait wait = context.pool->enabled ? Wait(kLongPatience) : Wait();
+    return frees(wait);
+  } catch (const Failure& failure) {
+    if (failure.status != RILL_ERROR_TIMEOUT) throw;
+    context.pool->has_overdue_free = true;
+    return false;
+  }
+}
+
 }  // namespace
 
+bool try_free_all(Context& context, Disposables& items) {
+  return with_long_patience(context, [&](Wait& wait) {
+    free_all(context, items, wait);
+    return true;
+  });
+}
+
 bool becomes_idle(Context& context, std::chrono::microseconds patience) {
+  if (context.pool->has_overdue_free) {
+    if (context.frees_in_flight > 0) return false;
+    context.pool->has_overdue_free = false;
+  }
   Fence fence;
   fence.add_busy(context, Fence::kAll);
   Wait wait(patience);
@@ -39,9 +64,9 @@ bool reuse_dropped_if_idle(Context& context, rill_memory_kind kind,
   DropQueue& drops = context.pool->account(kind).drops;
   Fence peers;
   const uint64_t latest = drops.add_peers(peers);
-  Wait briefly(patience), unlimited;
+  Wait briefly(patience);
   if (latest == 0 || !becomes_idle(context, patience) || !passes(context, peers, briefly) ||
-      !wait_for_device(context, unlimited))
+      !with_long_patience(context, [&](Wait& wait) { return wait_for_device(context, wait); }))
     return false;
   drops.release(latest);
   return true;
@@ -51,14 +76,12 @@ bool free_unused_if_idle(Context& context, rill_memory_kind kind,
                          std::chrono::microseconds patience) {
   if (!becomes_idle(context, patience)) return false;
   reuse_dropped_if_idle(context, kind, std::max(patience, kMarkerTime));
+  if (context.pool->has_overdue_free) return false;
   Disposables slabs;
   for (Arena& arena : context.pool->arenas())
     if (size_t all = SIZE_MAX; arena.kind == kind && !arena.is_for_staging())
       arena.take_excess(slabs, all);
-  if (slabs.empty()) return false;
-  Wait unlimited;
-  free_all(context, slabs, unlimited);
-  return true;
+  return !slabs.empty() && try_free_all(context, slabs);
 }
 
 void unload_modules_if_idle(Context& context, std::chrono::microseconds patience) {
@@ -69,8 +92,7 @@ void unload_modules_if_idle(Context& context, std::chrono::microseconds patience
   if (latest == 0 || !becomes_idle(context, patience)) return;
   Disposables modules;
   context.modules->take_surplus(modules, latest);
-  Wait unlimited;
-  free_all(context, modules, unlimited);
+  try_free_all(context, modules);
 }
 
 void free_if_unpooled(Context& context, std::chrono::microseconds patience) noexcept {

@@ -1,11 +1,12 @@
 // Freeing in a call that is not meant to block. `cudaFree` waits for every kernel, and a kernel may
 // be waiting for this thread. So these free only if all of rill's streams are idle within
-// `patience`.
+// `patience`. A free can still meet a raw kernel on a stream that rill does not know. After a
+// second the call goes on, and another thread finishes that free.
 #pragma once
 
 #include <chrono>
 
-#include "src/device/context.hpp"
+#include "src/device/allocation.hpp"
 #include "src/support/wait.hpp"
 
 namespace rill::core {
@@ -18,6 +19,9 @@ bool becomes_idle(Context& context, std::chrono::microseconds patience);
 /// How long to wait for idle streams when the alternative is to leave a lot of memory unused. It is
 /// `otherwise` after such a wait was in vain, until the streams are next found idle.
 std::chrono::microseconds long_patience(Context& context, std::chrono::microseconds otherwise);
+
+/// For after `becomes_idle`. False if another thread is still freeing the items.
+bool try_free_all(Context& context, Disposables& items);
 
 /// Gives the arenas the context's destroyed buffers of that kind. Returns whether it did.
 bool reuse_dropped_if_idle(Context& context, rill_memory_kind kind,

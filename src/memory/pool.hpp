@@ -108,7 +108,8 @@ class Pool {
   // See rill_limit.
   std::atomic<size_t> cap{SIZE_MAX}, threshold{RILL_LIMIT_AUTOMATIC}, first_slab{0};
   std::atomic<bool> has_first_slab{false};
-  std::atomic<bool> waited_in_vain{false};  // see long_patience
+  std::atomic<bool> waited_in_vain{false};    // see long_patience
+  std::atomic<bool> has_overdue_free{false};  // so the device is not idle while any is in flight
   // Whether it has ever had a stream's buffer, and a block that another device's stream used.
   std::atomic<bool> has_stream_buffers{false}, has_remote_users{false};
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kStreamsPerLook = 8;
 constexpr size_t kMuchDropped = 64 << 20;
+constexpr size_t kWorthWaiting = 1 << 20;
 constexpr int kMostTrims = 32;
 
 Block* take_own(const Demand& demand, const Fit& fit) {
@@ -50,10 +51,11 @@ Block* reuse_dropped(const Demand& demand) {
   Context& context = arena.context;
   const size_t dropped = context.pool->account(arena.kind).drops.bytes(), size = demand.fit.size;
   const bool is_much = dropped > kMuchDropped;
-  if (dropped < size || !demand.may_free() || !(is_much || demand.holder == Holder::context_buffer))
-    return nullptr;
-  const auto patience =
-      is_much && dropped > 2 * size ? long_patience(context, kMarkerTime) : kMarkerTime;
+  const bool is_for_context = demand.holder == Holder::context_buffer;
+  if (dropped < size || !demand.may_free() || !(is_much || is_for_context)) return nullptr;
+  const bool is_worth_waiting =
+      is_much && dropped > 2 * size && (size >= kWorthWaiting || is_for_context);
+  const auto patience = is_worth_waiting ? long_patience(context, kMarkerTime) : kMarkerTime;
   return reuse_dropped_if_idle(context, arena.kind, patience) ? arena.carve(demand.fit) : nullptr;
 }
 

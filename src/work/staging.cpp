@@ -70,6 +70,8 @@ void run_pipeline(Stream& stream, Route route, const Volume& volume, rill_callba
   Slots slots;  // released last, behind the work
   if (route != Route::host_to_host)
     slots = Slots(stream, bytes, std::min(chunk, kLargestChunk), 2, false);
+  else if (current_capture(stream))  // a graph's clones share the pipeline, and scratch orders them
+    slots.memory = take_scratch(stream, {.use = Use::staging, .bytes = 1});
   auto pipeline = std::make_unique<Pipeline>(context, route, volume, slots);
   Submission::run(stream, Submission::kStaged, "copy", [&](Submission& submission) {
     submission.limit = &wait;

@@ -136,6 +136,41 @@ TEST_CASE("a stream's wait keeps its deadline and its interrupt while the driver
   device().trim(kPatience);
 }
 
+TEST_CASE("a small request does not wait for a busy stream so as to reuse destroyed buffers",
+          "[own-queues]") {
+  const Gate gate;
+  const rill::Stream held{device()}, stream{device()};
+  device().trim(kPatience);
+  Buffer<char> large{device(), 80 * kMiB};
+  gate.hold(held);
+  large = {};
+  int milliseconds = 0;
+  const rill::InterruptScope clock{[&] { return ++milliseconds < 0; }};
+  const Buffer<char> small{stream, 8};
+  CHECK(milliseconds <= 10);
+}
+
+TEST_CASE("an allocation that frees does not hang behind a raw kernel that waits for the host",
+          "[own-queues]") {
+  const Raw raw;
+  const Gate gate;
+  const rill::Stream stream{device()};
+  void* const unknown = raw.stream();
+  device().trim(kPatience);
+  const bool is_for_context = GENERATE(false, true);
+  const auto allocate = [&](size_t bytes) {
+    return is_for_context ? Buffer<char>(device(), bytes) : Buffer<char>(stream, bytes);
+  };
+  raw.hold(unknown, gate);
+  const void* const first = allocate(40 * kMiB).data();
+  const Buffer<char> second = allocate((is_for_context ? 40 : 80) * kMiB);
+  CHECK(static_cast<const void*>(second.data()) != first);
+  CHECK_FALSE(gate.timed_out());
+  gate.open();
+  device().trim(kPatience);
+  raw.destroy_stream(unknown);
+}
+
 TEST_CASE("under regridding the pool reserves at most 1.75 times what is live") {
   constexpr size_t kLive = 2048 * kMiB;
   SKIP_IF(device().available_memory() < 2 * kLive, "the device has too little memory");

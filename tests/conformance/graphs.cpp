@@ -272,3 +272,22 @@ TEST_CASE("each root of a graph follows the stream's earlier work") {
   CHECK(a.get() == 123);
   CHECK(b.get() == 123);
 }
+
+TEST_CASE("a graph and its clone do not run one host-to-host copy at once", "[own-queues]") {
+  const rill::Stream first{device()}, second{device()};
+  const std::vector<int> from = ramp(1000);
+  std::vector<int> to(from.size());
+  const rill::Graph graph =
+      first.capture([&] { first.copy(rill::unowned(to), rill::unowned(from)); });
+  const rill::Graph clone = graph.clone();
+  for (const rill::Graph* each : {&graph, &clone}) each->launch(first);  // which instantiates them
+  first.synchronize(kPatience);
+  const Gate gate;
+  gate.hold(first);
+  graph.launch(first);
+  clone.launch(second);
+  CHECK(stays_pending(second.record()));
+  gate.open();
+  second.synchronize(kPatience);
+  CHECK(to == from);
+}

@@ -200,6 +200,31 @@ TEST_CASE("a snapshot waits for the queued copies and fills that write its sourc
   CHECK(download(reader, target) == std::vector{7, 7, 0, 0});
 }
 
+TEST_CASE("a snapshot waits for a graph's launch that writes its source", "[own-queues]") {
+  const rill::Stream writer{device()}, reader{device()};
+  const rill::Buffer<int> source{device(), 4}, target{device(), 4},
+      pinned{device(), 8, rill::MemoryKind::pinned};
+  std::vector<int> pageable(8);
+  const rill::Span<int> host = GENERATE(false, true) ? rill::unowned(pageable) : pinned.span();
+  writer.fill_blocking(source, 7);
+  rill::Graph graph = writer.capture([&] { writer.copy(host.subspan(0, 4), source); });
+  const int way = GENERATE(0, 1, 2);
+  if (way == 1) graph = graph.clone();
+  if (way == 2) graph = writer.capture([&] { graph.launch(writer); });
+  graph.launch(writer);  // which instantiates it
+  writer.synchronize(kPatience);
+  std::fill_n(host.data(), 8, 0);
+  const Gate gate;
+  gate.hold(writer);
+  graph.launch(writer);
+  reader.copy(target, rill::snapshot(host.data() + 4, 4), kPatience);
+  CHECK_FAILS(TIMEOUT, reader.copy(target, rill::snapshot(host.data() + 2, 4), 20ms));
+  gate.open();
+  reader.copy(target, rill::snapshot(host.data() + 2, 4), kPatience);
+  CHECK(download(reader, target) == std::vector{7, 7, 0, 0});
+  writer.synchronize(kPatience);
+}
+
 TEST_CASE("two views of one array are refused exactly if they share a byte") {
   const rill::Stream stream{device()};
   const rill::Buffer<int> buffer{device(), 120};

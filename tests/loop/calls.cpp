@@ -306,3 +306,41 @@ TEST_CASE("a loop may go before its work, and after its stream") {
   }
   CHECK(live_objects() == before);
 }
+
+TEST_CASE_METHOD(LoopRig, "a body may replace its own loop") {
+  const rill::LoopMode mode = GENERATE(rill::LoopMode::automatic, rill::LoopMode::graph);
+  for (int digit = 1; digit <= 3; ++digit)
+    step.run([&] {
+      append(digit);
+      step = rill::Loop(stream, mode);
+      append(digit);
+    });
+  CHECK(result() == 112233);
+  CHECK(step.info().steps == 0);
+}
+
+TEST_CASE_METHOD(LoopRig, "the limit on the host's lead hangs no loop whose stream waits for it") {
+  SKIP_IF(!on("host"), "elsewhere the driver's queue is the limit");
+  const Gate gate;
+  gate.hold(stream);
+  const bool has_work = GENERATE(false, true);
+  for (int i = 0; i < 1100; ++i)
+    step.run([&] {
+      if (has_work) set(stream, cell.address(), i);
+    });
+  gate.open();
+  CHECK(result() == (has_work ? 1099 : 0));
+  CHECK_FALSE(gate.timed_out());
+}
+
+TEST_CASE_METHOD(LoopRig, "a loop of the null stream's runs its steps during a capture") {
+  rill::Loop other{device().null_stream(), rill::LoopMode::eager};
+  int calls = 0;
+  const rill::Graph graph = stream.capture([&] {
+    append(1);
+    for (int i = 0; i < 1100; ++i) other.run([&] { ++calls; });
+  });
+  graph.launch(stream);
+  CHECK(calls == 1100);
+  CHECK(result() == 1);
+}

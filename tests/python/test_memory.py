@@ -1,6 +1,7 @@
 """Buffers, copies, fills and scratch."""
 
 import array
+import ctypes
 import gc
 import threading
 import weakref
@@ -248,11 +249,14 @@ def read_behind(gate, read):
         return read().tolist()
 
 
-def test_a_read_waits_for_a_graph_whose_stream_is_gone(gpu, stream, gate):
+@pytest.mark.parametrize("by_address", [False, True])
+def test_a_read_waits_for_a_graph_whose_stream_is_gone(gpu, stream, gate, affine, by_address):
     x = rill.Buffer.from_array(stream, np.zeros(4, "int32"))
     stream.synchronize()
     with stream.capture() as graph:
-        stream.fill(x, 7)
+        if by_address:
+            x.use_on(stream)
+        stream.launch(affine, 1, 1, x.address if by_address else x, 4, 0, 7)
     other = rill.Stream(gpu)
     other.call(gate.wait)
     graph.launch(other)
@@ -273,9 +277,113 @@ def test_a_view_in_a_capture_waits_for_the_work_before_it(stream, gate):
     assert x.to_numpy().tolist() == [8] * 4
 
 
-def test_a_read_of_a_span_over_a_numpy_array_waits_for_its_work(stream, gate):
+@pytest.mark.parametrize("by_address", [False, True])
+def test_a_read_of_a_span_over_a_numpy_array_waits_for_its_work(gpu, stream, gate, by_address):
     x = rill.Buffer.from_array(stream, np.full(4, 7, "int32"))
-    span = rill.Span(np.zeros(4, "int32"), stream)
+    host = np.zeros(4, "int32")
+    span = rill.Span.from_address(gpu, host.ctypes.data, 4, "int32", owner=host)
+    span = span if by_address else rill.Span(host, stream)
     stream.call(gate.wait)
     stream.copy_unowned(span, x)
     assert read_behind(gate, span.to_numpy) == [7] * 4
+
+
+@pytest.mark.parametrize(
+    "view_of",
+    [
+        lambda x: np.frombuffer(x, "int32"),
+        lambda x: np.ndarray(4, "int32", x),
+        lambda x: np.lib.stride_tricks.as_strided(np.asarray(x)),
+        lambda x: (ctypes.c_int32 * 4).from_buffer(x),
+        lambda x: rill.Span.from_address(rill.Context.open(), x.address, 4, "int32", owner=x),
+    ],
+)
+def test_a_read_waits_for_work_on_any_view_of_the_buffer(gpu, stream, gate, view_of):
+    source = rill.Buffer.from_array(stream, np.full(4, 7, "int32"))
+    x = rill.Buffer.from_array(stream, np.zeros(4, "int32"), rill.MemoryKind.pinned)
+    stream.synchronize()
+    view, other = view_of(x), rill.Stream(gpu)
+    other.call(gate.wait)
+    other.copy(view, source)
+    assert read_behind(gate, x.to_numpy) == [7] * 4
+
+
+def test_a_read_waits_for_another_threads_own_stream(gpu, stream, gate, affine):
+    x = rill.Buffer.from_array(stream, np.zeros(4, "int32"))
+    stream.synchronize()
+    submitted, read = threading.Event(), threading.Event()
+
+    def work():
+        own = gpu.per_thread_stream()
+        own.call(gate.wait)
+        own.launch(affine, 1, 1, x, 4, 0, 7)
+        submitted.set()
+        read.wait(20)
+
+    worker = threading.Thread(target=work)
+    worker.start()
+    assert submitted.wait(20)
+    values = read_behind(gate, x.to_numpy)
+    read.set()
+    worker.join()
+    assert values == [7] * 4
+
+
+def test_an_upload_waits_for_a_kernel_that_writes_its_array(stream, gate, affine, backend):
+    if backend != "host":
+        pytest.skip("not every GPU reaches pageable memory")
+    host, x = np.zeros(4, "int32"), rill.Buffer(stream, 4, "int32")
+    stream.call(gate.wait)
+    stream.launch(affine, 1, 1, host, 4, 0, 7)
+    assert read_behind(gate, lambda: stream.copy(x, host) or x.to_numpy()) == [7] * 4
+
+
+def test_an_assignment_never_gets_into_a_graph(stream):
+    x = rill.Buffer.from_array(stream, np.zeros(4, "int32"))
+    with stream.capture() as graph:
+        stream.fill(x[1:], 7)
+        with pytest.raises(rill.CaptureError):
+            x[0] = 1
+    graph.launch(stream)
+    assert x.to_numpy().tolist() == [0, 7, 7, 7]
+
+
+def test_buffers_do_not_keep_each_others_streams(gpu, stream):
+    a, b = (rill.Buffer.from_array(stream, np.zeros(4)) for _ in range(2))
+    stream.synchronize()
+    before = gpu.statistics().streams
+    for _ in range(100):
+        brief = rill.Stream(gpu)
+        brief.copy(a, b)
+        brief.synchronize()
+    assert gpu.statistics().streams <= before + 40
+
+
+def test_a_cycle_through_a_bound_launch_is_collected(gpu, backend):
+    if backend != "host":
+        pytest.skip("only a host kernel holds a function")
+
+    class Solver:
+        def body(self):
+            pass
+
+    solver = Solver()
+    solver.launch = rill.Kernel.host(gpu, solver.body, "").bind(1, 1)
+    alive = weakref.ref(solver)
+    del solver
+    gc.collect()
+    assert alive() is None
+
+
+def test_arrays_that_are_patched_in_are_kept_within_a_bound(stream, gate, affine, backend):
+    if backend != "host":
+        pytest.skip("not every GPU reaches pageable memory")
+    with stream.capture() as graph:
+        stream.launch(affine, 1, 1, np.zeros(1, "int32"), 1, 0, 7)
+        launch = stream.last_launch()
+    stream.call(gate.wait)
+    with rill.ProgressHook(stream.context, gate.set):
+        for _ in range(3):
+            graph.set_argument(launch, 0, np.empty(128 << 18, "int32"))
+            graph.launch(stream)
+    assert gate.is_set(), "no launch waited"

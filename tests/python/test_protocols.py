@@ -84,6 +84,19 @@ def test_dlpacks_stream_numbers_are_the_backends(gpu, stream, gate, backend, dow
     assert (download(y) == 5).all()
 
 
+def test_a_patched_array_is_made_ready_for_the_null_stream(stream, affine, backend):
+    if backend == "host":
+        pytest.skip("a consumer on the host has no stream")
+    x, asked = rill.Buffer(stream, 4, "int32"), []
+    with stream.capture() as graph:
+        stream.launch(affine, 1, 1, x, 4, 0, 1)
+        launch = stream.last_launch()
+    array = OnlyDLPack(x)
+    array.__dlpack__ = lambda **options: asked.append(options["stream"]) or x.__dlpack__(**options)
+    graph.set_argument(launch, 0, array)
+    assert asked == [_interop.dlpack_number(backend, 0)], "any stream may launch the graph"
+
+
 def test_pytorch_and_rill_follow_each_others_streams(torch, stream, gate, affine):
     with torch.cuda.stream(torch.cuda.Stream()):
         (torch.ones(4, device="cuda", dtype=torch.int32) * 2).sum().item()  # loads its code

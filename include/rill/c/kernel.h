@@ -90,8 +90,8 @@ typedef struct rill_launch_options {
   uint32_t size;        /**< of this struct */
   uint32_t cooperative; /**< all blocks run at once, and may wait for each other */
   uint32_t cluster[3];  /**< in blocks, which must divide the grid. 0 counts as 1 */
-  /** For the checker: NULL, or the memory that each argument points to, with no bytes for any other
-   * argument. */
+  /** NULL, or the memory that each argument points to, with no bytes for any other argument. The
+   * checker reads it, and a snapshot of memory that is given as pageable waits for the kernel. */
   const rill_span* memory;
   /** A promise that each thread calls cudaGridDependencySynchronize before it touches memory, in
    * code for sm_90 and later. The launch may then overlap the end of the kernel before it. Where
