@@ -1,7 +1,6 @@
 #include "dropin/cuda/context.hpp"
 
 #include "dropin/common/settings.hpp"
-#include "dropin/cuda/mode.hpp"
 
 namespace rill::dropin::cuda {
 namespace {

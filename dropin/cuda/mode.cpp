@@ -96,10 +96,6 @@ Process::Mode choose_mode() {
 
 }  // namespace
 
-bool check_requested() {
-  return base::word_setting("RILL_CHECK", false, {{"on", true}, {"abort", true}, {"off", false}});
-}
-
 Process::Mode decide_mode() {
   static const Process::Mode mode = process.mode = choose_mode();
   return mode;

@@ -5,9 +5,6 @@
 
 namespace rill::dropin::cuda {
 
-/// Whether RILL_CHECK asks for the checker. Throws for a bad value.
-bool check_requested();
-
 /// Reads the settings and looks at the driver, once. The driver has been initialised, so the
 /// program has set its variables by now, and tools have been injected.
 Process::Mode decide_mode();

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "base/settings.hpp"
 #include "batch/engine.hpp"
 
 namespace rill::dropin::cuda {
@@ -17,6 +18,11 @@ struct Process {
 };
 
 inline constinit Process process;
+
+/// Whether RILL_CHECK asks for the checker. Throws for a bad value.
+inline bool check_requested() {
+  return base::word_setting("RILL_CHECK", false, {{"on", true}, {"abort", true}, {"off", false}});
+}
 
 /// True while the engine calls the driver. A profiler's callback may then call the driver too.
 inline constinit thread_local bool is_in_engine = false;

@@ -23,7 +23,7 @@ from rill._rill import Buffer, CaptureStatus, Context, MemoryKind, Span, Stream
 
 MOST_ENDED_BYTES = 256 << 20
 
-# A graph may use any buffer by its address, so every export follows the streams that have launched one.
+# A graph may use any buffer by its address, so each export follows the streams that launch graphs.
 graph_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 
 _ended: collections.defaultdict[Context, list[Span]] = collections.defaultdict(list)

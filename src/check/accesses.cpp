@@ -144,13 +144,13 @@ void run_access(const Locked& state, const Access& access, const Actor& actor, c
   const bool follows_releases = !allocation || ReleaseScope::current();
   (allocation ? allocation->history : state->other_memory)
       .add(
-          {access.region, access.mode, epoch, actor, access.certainty, access.changes},
+          {access.region, access.mode, epoch, actor, access.certainty, access.changes,
+           access.is_pageable_argument || actor.operation->kind == Operation::kTransfer},
           [&](const Epoch& earlier) {
             return clock.covers(earlier) || (follows_releases && earlier.is_released());
           },
           [&](const History::Entry& earlier, Interval bytes) {
-            if (access.awaits_transfers && !earlier.actor.launch &&
-                earlier.actor.operation->kind == Operation::kTransfer) {
+            if (access.awaits_transfers && earlier.is_awaited_by_snapshots) {
               uint64_t& finished = earlier.epoch.lane->finished;
               finished = std::max(finished, earlier.epoch.tick);
               return;

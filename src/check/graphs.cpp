@@ -93,7 +93,7 @@ void run(const Locked& state, GraphState& graph, const Plan& plan, Step* step,
       node.recorded->clock = before;
       node.recorded->capture = 0;
     }
-    if (step) instance.add_step(node, before, step);
+    if (step) sanitizer::note_transfer(state, instance.add_step(node, before, step).step);
     if (!launch) continue;
     for (const Access& access : node.accesses)
       run_access(state, access, {node.operation, launch}, before, instance.epoch_of(node.epoch));

@@ -48,6 +48,7 @@ class History {
     Actor actor;
     Certainty certainty = Certainty::kExact;
     std::shared_ptr<const Changes> changes{};  // if it is to only those bytes of the region
+    bool is_awaited_by_snapshots = false;      // see HostWrite
     uint64_t age = 0;
   };
   using IsOrdered = std::function<bool(const Epoch&)>;

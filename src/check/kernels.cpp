@@ -78,11 +78,13 @@ Accesses given_to(const Target& target, const Launch& launch, bool& is_declared)
   Accesses accesses;
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     const rill_span span = i < launch.memory.size() ? launch.memory[i] : rill_span{};
-    if (span.bytes != 0)
-      accesses.push_back(given({span.data, span.bytes}, i,
-                               allocation_at(state, reinterpret_cast<uintptr_t>(span.data))));
-    else
+    if (span.bytes == 0) {
       add_given(state, accesses, i, launch.arguments[i], launch.argument_bytes[i]);
+      continue;
+    }
+    accesses.push_back(given({span.data, span.bytes}, i,
+                             allocation_at(state, reinterpret_cast<uintptr_t>(span.data))));
+    accesses.back().is_pageable_argument = span.kind == RILL_MEMORY_ORDINARY;
   }
   const auto next = state->next_launches.extract(std::this_thread::get_id());
   if (!(is_declared = next && next.mapped().declared_on == target.key)) return accesses;

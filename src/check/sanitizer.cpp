@@ -279,11 +279,15 @@ std::shared_ptr<Step> make_step(const Target& target, std::span<const rill_regio
   turn.epoch.step = step;
   if (turn.capture) turn.capture->plan.nodes.push_back({turn.clock, turn.epoch});
   turn.clock.add(turn.epoch);
-  constexpr size_t kMostTransfers = 64;
-  if (!turn.capture && !step->description->accesses.empty())
-    state->transfer_steps.emplace_back(step->description->accesses.front().region, step);
-  if (state->transfer_steps.size() > kMostTransfers) state->transfer_steps.pop_front();
+  if (!turn.capture) note_transfer(state, step);
   return step;
+}
+
+void note_transfer(const Locked& state, const std::shared_ptr<Step>& step) {
+  constexpr size_t kMostTransfers = 64;
+  if (!step || step->description->accesses.empty()) return;
+  state->transfer_steps.emplace_back(step->description->accesses.front().region, step);
+  if (state->transfer_steps.size() > kMostTransfers) state->transfer_steps.pop_front();
 }
 
 std::shared_ptr<Step> make_launch() {

@@ -13,6 +13,9 @@ namespace rill::core::checker::sanitizer {
 /// sanitizer sees for itself. Null without the sanitizer.
 std::shared_ptr<Step> make_step(const Target& target, std::span<const rill_region> regions,
                                 bool runs_program);
+/// If the step is a copy or a fill, a later snapshot of what it writes comes after it. Accepts
+/// null.
+void note_transfer(const Locked& state, const std::shared_ptr<Step>& step);
 /// Stands for a graph's launch, through which the graph's nodes find their steps.
 std::shared_ptr<Step> make_launch();
 /// A captured step, as part of a launch, or with none, of a graph that it is nested in.

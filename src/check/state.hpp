@@ -78,6 +78,7 @@ struct Access {
   std::shared_ptr<const Changes> changes{};
   /// A kernel was given this memory, and is presumed to read it unless it is seen to change it.
   bool is_watched = false;
+  bool is_pageable_argument = false;  // so a snapshot waits for the kernel, as for a transfer
 
   static constexpr size_t kDeclared = SIZE_MAX - 1;
 };

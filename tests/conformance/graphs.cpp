@@ -273,7 +273,8 @@ TEST_CASE("each root of a graph follows the stream's earlier work") {
   CHECK(b.get() == 123);
 }
 
-TEST_CASE("a graph and its clone do not run one host-to-host copy at once", "[own-queues]") {
+// The program orders nothing, so the checker is right to report the two equal writes.
+TEST_CASE("a graph and its clone do not run one host-to-host copy at once", "[own-queues][races]") {
   const rill::Stream first{device()}, second{device()};
   const std::vector<int> from = ramp(1000);
   std::vector<int> to(from.size());

@@ -338,6 +338,19 @@ def test_an_upload_waits_for_a_kernel_that_writes_its_array(stream, gate, affine
     assert read_behind(gate, lambda: stream.copy(x, host) or x.to_numpy()) == [7] * 4
 
 
+def test_the_checker_knows_that_an_upload_waits_for_a_kernel(start_python, monkeypatch):
+    monkeypatch.setenv("RILL_CHECK", "1")
+    monkeypatch.setenv("RILL_DEVICE", "host")
+    child = start_python("""
+        host, x = np.zeros(4, "int32"), rill.Buffer(stream, 4, "int32")
+        stream.launch(rill.Kernel.host(gpu, lambda _: host.fill(7), "P"), 1, 1, host)
+        stream.copy(x, host)
+        print(x.to_numpy())
+    """)
+    out, errors = child.communicate(timeout=60)
+    assert (child.returncode, out) == (0, "[7 7 7 7]\n"), errors
+
+
 def test_an_assignment_never_gets_into_a_graph(stream):
     x = rill.Buffer.from_array(stream, np.zeros(4, "int32"))
     with stream.capture() as graph:

@@ -19,7 +19,8 @@ endfunction()
 
 add_executable(sanitized_programs programs.cpp)
 foreach(name two_kernels fill_and_copy blocking_copy host_reads_a_download host_writes_an_upload
-        indices_of_one_kernel branches_of_a_graph two_threads the_null_stream a_continuation a_solver)
+        snapshot_after_a_graph indices_of_one_kernel branches_of_a_graph two_threads the_null_stream
+        a_continuation a_solver)
   test_sanitized(${name} "" sanitized_programs ${name})
   test_sanitized(${name}.forgotten programs.cpp sanitized_programs ${name} forget)
 endforeach()

@@ -79,6 +79,14 @@ void host_reads_a_download(const Rig& rig) {
   std::printf("%d\n", rig.y.data()[0]);
 }
 
+void snapshot_after_a_graph(const Rig& rig) {
+  const rill::Buffer<int> target{rig.b, kCount};
+  rig.a.capture([&] { rig.a.copy(rig.y, rig.x); }).launch(rig.a);
+  rig.let_finish(rig.a);
+  if (waits) rig.b.copy(target, rill::snapshot(rig.y.data(), kCount));
+  std::printf("%d\n", rig.y.data()[0]);
+}
+
 void host_writes_an_upload(const Rig& rig) {
   std::vector<int> values(kCount);
   rig.a.copy(rig.x, rill::unowned(values));
@@ -175,6 +183,7 @@ int main(int count, char** words) {
                                                              PROGRAM(fill_and_copy),
                                                              PROGRAM(blocking_copy),
                                                              PROGRAM(host_reads_a_download),
+                                                             PROGRAM(snapshot_after_a_graph),
                                                              PROGRAM(host_writes_an_upload),
                                                              PROGRAM(indices_of_one_kernel),
                                                              PROGRAM(branches_of_a_graph),
