@@ -133,8 +133,9 @@ def library(request, gpu, backend, affine, has_own_stream, monkeypatch):
 def held(first, second):
     """Both streams wait until the block's end. The first then runs as far as it can alone."""
     gates = threading.Event(), threading.Event()
-    first.call(gates[0].wait)
-    second.call(gates[1].wait)
+    # HIP 5.2 holds so little work for a stream that one of its calls may wait for the gate.
+    first.call(lambda: gates[0].wait(5))
+    second.call(lambda: gates[1].wait(10))
     try:
         yield
     finally:
