@@ -74,11 +74,10 @@ void launch_graph(const PyGraph& self, StreamObject stream) {
   Work work(stream.h);
   work.add(self);
   work.run([&] { detail::check(rill_graph_launch(graph, stream.p->value.handle())); });
+  if (nb::len(patched) > 0) keep_alive(*stream.p, patched);
   if (!std::exchange(stream.p->has_launched_graphs, true))
     helper("rill._export", "graph_streams").attr("add")(stream.h);
-  if (nb::len(patched) == 0) return;
-  keep_alive(*stream.p, patched);
-  if (unlocked([&] { return capture_id(*stream.p); }) != 0) return;
+  if (nb::len(patched) == 0 || unlocked([&] { return capture_id(*stream.p); }) != 0) return;
   for (const auto [place, span] : patched) limit_kept(*stream.p, span_in(span));
 }
 

@@ -256,7 +256,9 @@ def test_a_read_waits_for_a_graph_whose_stream_is_gone(gpu, stream, gate, affine
     with stream.capture() as graph:
         if by_address:
             x.use_on(stream)
-        stream.launch(affine, 1, 1, x.address if by_address else x, 4, 0, 7)
+            stream.launch(affine, 1, 1, x.address, 4, 0, 7)
+        else:
+            stream.fill(x, 7)
     other = rill.Stream(gpu)
     other.call(gate.wait)
     graph.launch(other)
