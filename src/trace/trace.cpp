@@ -128,10 +128,9 @@ void write_pool_counters() RILL_REQUIRES(tracer().mutex) {
     }
 }
 
-/// Writes the spans that have finished. Those of a context that has died stay unfinished.
-void collect() {
-  std::vector<Span> written;  // dropped after the lock
-  const base::Lock lock(tracer().mutex);
+/// Writes the spans that have finished, and moves them to `written`, which the caller drops after
+/// the lock. Those of a context that has died stay unfinished.
+void write_finished(std::vector<Span>& written) RILL_REQUIRES(tracer().mutex) {
   tracer().spans_since_collection = 0;
   if (tracer().is_closed) return;
   for (auto& [track, backlog] : tracer().backlogs) {
@@ -148,6 +147,12 @@ void collect() {
   std::erase_if(tracer().backlogs, [](const auto& entry) { return entry.second.spans.empty(); });
 }
 
+void collect() {
+  std::vector<Span> written;
+  const base::Lock lock(tracer().mutex);
+  write_finished(written);
+}
+
 /// Each stream's oldest operation that has not finished.
 std::string unfinished_on_devices() RILL_REQUIRES(tracer().mutex) {
   std::string text;
@@ -161,17 +166,22 @@ std::string unfinished_on_devices() RILL_REQUIRES(tracer().mutex) {
   return text;
 }
 
+/// The devices are asked after the host's waits are listed, and under the lock that lists the
+/// unfinished spans. So beside a wait, no span shows as unfinished that ended before the wait
+/// began.
 void flush(bool closing) {
+  std::vector<Span> written;
   const base::Lock lock(tracer().mutex);
   if (std::exchange(tracer().is_closed, tracer().is_closed || closing)) return;
+  const std::string on_host = unfinished_on_host();
+  write_finished(written);  // asks nothing at the close, when the driver may have failed
   write_pool_counters();
-  file().flush(unfinished_on_devices() + unfinished_on_host(),
+  file().flush(unfinished_on_devices() + on_host,
                tracer().dropped + (closing ? tracer().pending.load() : 0), closing);
 }
 
 std::optional<std::chrono::microseconds> flush_in_background() {
   if (abandoned()) return std::nullopt;
-  or_report("trace", collect);
   or_report("trace", [] { flush(false); });
   return kBetweenFlushes;
 }
