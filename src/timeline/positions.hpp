@@ -41,8 +41,11 @@ class Positions {
 
   // ---- Asking for a marker. The next submission of work places it first.
 
-  void request_marker(uint64_t sequence) {
-    if (sequence > marked()) raise_to(requested_, sequence);
+  /// A marker that is not urgent waits for the end of a batch of held launches.
+  void request_marker(uint64_t sequence, bool is_urgent = true) {
+    if (sequence <= marked()) return;
+    if (is_urgent) raise_to(urgently_requested_, sequence);
+    raise_to(requested_, sequence);
   }
   /// Asks for a marker behind the newest freed block of memory. A later call replaces this one,
   /// since a block that is allocated again needs no marker.
@@ -54,10 +57,10 @@ class Positions {
                     block_position_.load(std::memory_order_relaxed));
   }
   void note_large_block() { has_large_block_.store(true, std::memory_order_relaxed); }
-  /// Whether anything but a small freed block of memory may be waiting for a marker.
+  /// A small freed block of memory does not make it so.
   bool is_marker_urgent() const {
     return has_large_block_.load(std::memory_order_relaxed) ||
-           requested_.load(std::memory_order_relaxed) > std::max(marked(), completed());
+           urgently_requested_.load(std::memory_order_relaxed) > std::max(marked(), completed());
   }
   bool needs_marker() const {
     const uint64_t wanted = marker_wanted_at();
@@ -97,7 +100,7 @@ class Positions {
 
  private:
   std::atomic<uint64_t> issued_{0}, marked_{0}, completed_{0};
-  std::atomic<uint64_t> requested_{0}, block_position_{0};
+  std::atomic<uint64_t> requested_{0}, urgently_requested_{0}, block_position_{0};
   std::atomic<bool> dirty_{false};
   std::atomic<bool> has_large_block_{false};  // freed since the newest marker
 };

@@ -15,6 +15,8 @@ class PendingRelease {
   virtual ~PendingRelease() = default;
   /// Called once, with no lock held, on a thread that may call the driver and the program.
   virtual void release() noexcept { delete this; }
+  /// Whether its marker is worth cutting a batch of held launches in two.
+  virtual bool is_urgent() const noexcept { return true; }
 
   uint64_t sequence = 0;
   base::Link<PendingRelease> link;

@@ -48,7 +48,8 @@ void retire_with_dependencies(TimelineOwner& owner, Followed& followed) noexcept
 void release_at(TimelineOwner& owner, uint64_t sequence,
                 std::unique_ptr<PendingRelease> item) noexcept {
   ++awaited_releases;
-  owner.timeline.request_marker(owner.releases.add(*item.release(), sequence));
+  const bool is_urgent = item->is_urgent();
+  owner.timeline.request_marker(owner.releases.add(*item.release(), sequence), is_urgent);
   owner.context.with_releases->add(owner.release_watch());
 }
 

@@ -80,6 +80,8 @@ struct ForEach final : PendingRelease {
     return run.failed;
   }
 
+  bool is_urgent() const noexcept override { return false; }
+
   rill_range_function function = nullptr;
   void* user = nullptr;
   size_t count = 0;

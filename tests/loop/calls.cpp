@@ -1,4 +1,5 @@
 // What may happen in a step.
+#include <rill/kernel.hpp>
 #include <thread>
 
 #include "loop/rig.hpp"
@@ -124,6 +125,29 @@ TEST_CASE("child: markers", "[.]") {
   for (int i = 0; i < 1000; ++i) REQUIRE(rig.run_alone(body) == 5);
   CHECK(rig.step.info().graph_launches == before.graph_launches + 5000);
   CHECK(rig.step.info().instantiations == before.instantiations);
+}
+
+TEST_CASE("the closures of the host's for_each do not divide a step, and are all destroyed") {
+  SKIP_IF(!on("host"), "a GPU's for_each keeps no closure");
+  CHECK_CHILD("child: closures", {kHeldForGood});
+}
+
+TEST_CASE("child: closures", "[.]") {
+  LoopRig rig;
+  const auto kept = std::make_shared<int>();
+  const auto launch = [&] {
+    rill::for_each(rig.stream, 1, [kept, cell = rig.cell.span()](size_t) { ++cell[0]; });
+  };
+  rig.run_until_batched(5, [&] {
+    for (int i = 0; i < 5; ++i) launch();
+  });
+  // Were each launch a batch of its own, this shorter step would find its graph already made.
+  const uint64_t before = rig.step.info().instantiations;
+  rig.run_until_batched(3, [&] {
+    for (int i = 0; i < 3; ++i) launch();
+  });
+  CHECK(rig.step.info().instantiations == before + 1);
+  CHECK(kept.use_count() == 1);
 }
 
 TEST_CASE_METHOD(LoopRig, "a step waits for outside events and for its forks' earlier work",
