@@ -1,5 +1,6 @@
 #include "dropin/hip/device.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "dropin/hip/own_calls.hpp"
@@ -10,10 +11,12 @@ namespace {
 
 std::atomic<uint64_t> devices_created{0};
 
-bool has_finished(void* stream) {
+int ask(void* stream) {
   const SpareCaptures spare;
-  return own_call(hip.query_stream, stream) == kSuccess;
+  return own_call(hip.query_stream, stream);
 }
+
+bool has_finished(void* stream) { return ask(stream) == kSuccess; }
 
 }  // namespace
 
@@ -165,12 +168,19 @@ void Device::release_finished_graphs() const {
   if (version.waits_release_graphs()) own_call(hip.synchronize_event, handles_.unrecorded_event);
 }
 
+// A program may repeat a query with no pause. If each one queued a marker, none would find the
+// stream ready.
 int Device::enter_null(Purpose purpose) {
-  if (this_thread.stepped_down) list_every_member();
+  if (this_thread.stepped_down) {
+    if (purpose == Purpose::kQuery && any_member_is_busy()) return kErrorNotReady;
+    list_every_member();
+  }
   if (const int error = purpose == Purpose::kWait ? 0 : gather(purpose)) return error;
   if (purpose == Purpose::kQuery && has_finished(handles_.join_stream)) {
-    // A stream that ends in a wait counts as busy until it is asked about.
-    for (void* stream : {handles_.to_null, handles_.from_null}) has_finished(stream);
+    // A stream that ends in a wait counts as busy until it is asked about. Older runtimes would
+    // answer with a marker behind the null stream, for which the null stream's query then waits.
+    if (!version.query_covers_null())
+      for (void* stream : {handles_.to_null, handles_.from_null}) has_finished(stream);
     return 0;
   }
   if (const int error = join_work_.clear([&] { return order_.lead(handles_.to_null); }))
@@ -245,10 +255,21 @@ bool Device::still_exists(const Member& member) const {
   return member.stream && hip.device_of_stream(member.stream) == ordinal_;
 }
 
+bool Device::can_be_asked(const Member& member) {
+  return still_exists(member) && !order_.is_suspended(member) && outside_capture(member.stream);
+}
+
+bool Device::any_member_is_busy() {
+  const base::Lock lock(membership_);
+  return std::ranges::any_of(members_, [&](const Member& member) {
+    return can_be_asked(member) && ask(member.stream) == kErrorNotReady;
+  });
+}
+
 void Device::list_every_member() {
   const base::Lock lock(membership_);
   for (Member& member : members_) {
-    if (still_exists(member) && !order_.is_suspended(member) && outside_capture(member.stream))
+    if (can_be_asked(member))
       order_.after_work(member);
     else
       order_.forget(member);

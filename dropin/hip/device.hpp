@@ -88,7 +88,7 @@ class Device {
   /// Does the housekeeping for the whole device that the runtime attaches to a null-stream wait.
   void release_finished_graphs() const;
 
-  /// Null work on the real null stream.
+  /// Null work on the real null stream. A query needs no `leave`, and its answer may be the error.
   int enter_null(Purpose purpose);
   void leave_null();
 
@@ -133,6 +133,8 @@ class Device {
   int gather(Purpose purpose);
   int hand_to_null(void* stream) const;
   bool still_exists(const Member& member) const;
+  bool can_be_asked(const Member& member);
+  bool any_member_is_busy();
   void list_every_member();
   void hold_every_member();
 

@@ -37,7 +37,8 @@ Passage::~Passage() {
       if (Device* device = find_device(ordinal_)) device->leave_per_thread();
       break;
     case Route::kNull:
-      if (Device* device = find_device(ordinal_); device && !finished_) device->leave_null();
+      if (Device* device = find_device(ordinal_); device && !finished_ && !is_null_query_)
+        device->leave_null();
       break;
   }
 }
@@ -70,6 +71,7 @@ void Passage::enter_null_stream(Kind kind) {
 
 void Passage::enter_real_null(Purpose purpose) {
   route_ = Route::kNull;
+  is_null_query_ = purpose == Purpose::kQuery;
   device_ = find_device(ordinal_);
   if (!device_) return;
   progress_ = device_->progress();

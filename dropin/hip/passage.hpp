@@ -63,6 +63,7 @@ class Passage {
   int error_ = 0;
   Route route_ = Route::kDirect;
   bool finished_ = false;
+  bool is_null_query_ = false;
 };
 
 }  // namespace rill::dropin

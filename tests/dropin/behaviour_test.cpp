@@ -191,6 +191,15 @@ TEST_CASE("polling an idle null stream ends, and a blocking call leaves it ready
   CHECK(outcome.status == 0);
 }
 
+TEST_CASE("polling with no pause ends, also after it has stepped down", "[behaviour]") {
+  const Names suites = GENERATE(Names{"busy-polling"}, Names{"bypass-late", "busy-polling"});
+  for (const std::string& mode : active_modes()) {
+    const Outcome outcome = run_subject(suites, with_dropin(mode));
+    CAPTURE(suites, mode, outcome.err);
+    CHECK(outcome.status == 0);
+  }
+}
+
 TEST_CASE("a program built by hipcc runs unmodified", "[behaviour]") {
   const std::string bodies = part("libpipeline_bodies.so");
   const std::string pipeline = part("pipeline-" + hip_version());

@@ -219,3 +219,21 @@ void null_queries() {
     HIP(hipStreamQuery(nullptr));
   }
 }
+
+// A query that queued work of its own would keep the stream busy for a thread that never pauses.
+void busy_polling() {
+  const sched_param none{};
+  sched_setscheduler(0, SCHED_BATCH, &none);
+  uint32_t* cell = make_cell();
+  const hipStream_t streams[] = {nullptr, make_stream(), make_stream()};
+  uint32_t value = 0;
+  for (hipStream_t polled : streams)
+    for (hipStream_t busy : streams) {
+      launch_mix(busy, assign(cell, ++value, kSlowMicros));
+      const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+      while (hipStreamQuery(polled) == hipErrorNotReady)
+        EXPECT(std::chrono::steady_clock::now() < deadline);
+      if (!polled || polled == busy) EXPECT(*cell == value);
+      HIP(hipDeviceSynchronize());
+    }
+}

@@ -155,6 +155,7 @@ int main(int argc, char** argv) {
       {"look-up-by-proc-address", look_up_by_proc_address},
       {"look-up-by-dlsym", look_up_by_dlsym},
       {"null-queries", null_queries},
+      {"busy-polling", busy_polling},
       {"create-unseen", create_unseen},
       {"underlying-flags", underlying_flags},
       {"default-queues", default_queues},

@@ -117,6 +117,7 @@ void look_up_late();
 void look_up_by_proc_address();
 void look_up_by_dlsym();
 void null_queries();
+void busy_polling();
 void create_unseen();
 void underlying_flags();
 void default_queues();
