@@ -74,6 +74,26 @@ EventPtr stamp(Stream& stream, void* native) {
   return event;
 }
 
+/// A timed event, and its time on the trace's clock. The host sees each event late, and very late
+/// if the thread was preempted. So this keeps the event that it saw soonest.
+std::pair<EventPtr, int64_t> tie_clocks(Stream& helper) {
+  constexpr int kAttempts = 16;
+  const Clock::time_point patience = Clock::now() + 2s;
+  std::pair<EventPtr, int64_t> best;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    EventPtr event = stamp(helper, helper.native);
+    bool is_ready = false;
+    while (!(is_ready = ready(*event)) && Clock::now() < patience) {
+    }
+    const int64_t time = now();
+    const Relaxed relaxed(helper.context);
+    if (!best.first || (is_ready && time < best.second + between(*best.first, *event)))
+      best = {std::move(event), time};
+    if (!is_ready) break;
+  }
+  return best;
+}
+
 /// A traced stream's part in the file.
 struct Track final : StreamObserver {
   struct Range {
@@ -246,13 +266,7 @@ void start(Context& context) noexcept {
     if (!file().enabled()) return;
     if (const base::Lock lock(tracer().mutex); tracer().devices.contains(&context)) return;
     const StreamHandle helper = create_helper_stream(context);
-    EventPtr event;
-    for (int attempt = 0; attempt < 2; ++attempt) {  // a stream's first record is slow
-      event = stamp(*helper, helper->native);
-      for (const auto patience = Clock::now() + 1s; !ready(*event) && Clock::now() < patience;) {
-      }
-    }
-    const int64_t time = now();
+    auto [event, time] = tie_clocks(*helper);
     base::Lock lock(tracer().mutex);
     if (tracer().devices.empty()) before_exit(finish);
     if (Device& device = tracer().devices[&context]; !device.anchor) {
