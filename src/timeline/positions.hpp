@@ -43,9 +43,7 @@ class Positions {
 
   /// A marker that is not urgent waits for the end of a batch of held launches.
   void request_marker(uint64_t sequence, bool is_urgent = true) {
-    if (sequence <= marked()) return;
-    if (is_urgent) raise_to(urgently_requested_, sequence);
-    raise_to(requested_, sequence);
+    if (sequence > marked()) raise_to(request_, 2 * sequence + is_urgent);
   }
   /// Asks for a marker behind the newest freed block of memory. A later call replaces this one,
   /// since a block that is allocated again needs no marker.
@@ -53,14 +51,15 @@ class Positions {
     block_position_.store(sequence, std::memory_order_relaxed);
   }
   uint64_t marker_wanted_at() const {
-    return std::max(requested_.load(std::memory_order_relaxed),
+    return std::max(request_.load(std::memory_order_relaxed) / 2,
                     block_position_.load(std::memory_order_relaxed));
   }
   void note_large_block() { has_large_block_.store(true, std::memory_order_relaxed); }
   /// A small freed block of memory does not make it so.
   bool is_marker_urgent() const {
+    const uint64_t request = request_.load(std::memory_order_relaxed);
     return has_large_block_.load(std::memory_order_relaxed) ||
-           urgently_requested_.load(std::memory_order_relaxed) > std::max(marked(), completed());
+           (request % 2 == 1 && request / 2 > std::max(marked(), completed()));
   }
   bool needs_marker() const {
     const uint64_t wanted = marker_wanted_at();
@@ -100,7 +99,8 @@ class Positions {
 
  private:
   std::atomic<uint64_t> issued_{0}, marked_{0}, completed_{0};
-  std::atomic<uint64_t> requested_{0}, urgently_requested_{0}, block_position_{0};
+  std::atomic<uint64_t> request_{0};  // twice the newest number asked for, plus 1 if that is urgent
+  std::atomic<uint64_t> block_position_{0};
   std::atomic<bool> dirty_{false};
   std::atomic<bool> has_large_block_{false};  // freed since the newest marker
 };
