@@ -93,9 +93,12 @@ TEST_CASE_METHOD(LoopRig, "an event that outlives its step keeps none of the ste
   CHECK(run() == first);
 }
 
-TEST_CASE_METHOD(LoopRig,
-                 "scratch that is released between two launches does not cut their batch") {
+TEST_CASE("scratch that is released between two launches does not cut their batch") {
   SKIP_IF_LOOPS_CANNOT_BATCH();
+  CHECK_CHILD("child: released scratch", {kHeldForGood});
+}
+
+TEST_CASE_METHOD(LoopRig, "child: released scratch", "[.]") {
   const auto body = [&] {
     for (int digit = 1; digit <= 4; ++digit) {
       const rill::Scratch scratch = stream.scratch(1024);

@@ -217,7 +217,7 @@ class Program {
         finished(lane);
         break;
       case 25:
-        EXPECT(eventually([&] { return hipStreamQuery(self.stream) == hipSuccess; }));
+        EXPECT(eventually([&] { return is_ready(lane); }));
         finished(lane);
         break;
       case 26:
@@ -237,6 +237,15 @@ class Program {
         advance(lane);
         self.recorded = self.clock;
     }
+  }
+
+  // From 6.3 the bare runtime keeps calling the null stream busy while a blocking stream ends in a
+  // wait and has not been asked itself.
+  bool is_ready(int lane) const {
+    if (kind_of(lane) == kNull && runtime_version() >= 603)
+      for (int other = lane + kBlocking; other < lane + kNonBlocking; ++other)
+        static_cast<void>(hipStreamQuery(lanes_[other].stream));
+    return hipStreamQuery(lanes_[lane].stream) == hipSuccess;
   }
 
   void finished(int lane) {
