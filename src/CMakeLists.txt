@@ -7,6 +7,7 @@ set(backends
   backends/cuda/nodes.cpp
   backends/cuda/nvrtc.cpp
   backends/hip/capture.cpp
+  backends/hip/exit.cpp
   backends/hip/helper_streams.cpp
   backends/hip/hip.cpp
   backends/hip/runtime.cpp

@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "backends/hip/exit.hpp"
 #include "base/immortal.hpp"
 #include "base/settings.hpp"
 
@@ -77,6 +78,7 @@ struct Loaded {
     else if (code != 0)
       library.set_broken(fmt::format("fails to start with {}", api.hipGetErrorName(code)));
     if (code != 0) forget_error();
+    if (code == 0 && version >= version_of(6, 4)) await_handlers_at_exit(library.handle());
 
     api.launches_escape_capture = api.forks_never_end = api.unregister_aborts =
         version < version_of(6, 0);

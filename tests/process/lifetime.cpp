@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "support/catch.hpp"
 #include "support/child.hpp"
 #include "support/rig.hpp"
@@ -94,6 +96,32 @@ TEST_CASE("child: objects at exit", "[.]") {
 
 TEST_CASE("objects in globals, statics and thread-locals end quietly") {
   CHECK_CHILD("child: objects at exit");
+}
+
+TEST_CASE("child: exit right after a graph is destroyed", "[.]") {
+  // This runs after the driver's own teardown, and gives a late handler the time to crash.
+  std::atexit([] { std::this_thread::sleep_for(300ms); });
+  static std::atomic<bool> is_called{false};
+  static const rill::Stream& stream = *new rill::Stream{device()};
+  static const rill::Stream& other = *new rill::Stream{device()};
+  const Cell cell;
+  const rill::Graph graph = stream.capture([&] { append(stream, cell, 7); });
+  graph.launch(stream);
+  stream.synchronize(kPatience);
+  // HIP's handlers share their thread with host functions. Nothing can open a gate during the exit.
+  other.call([] {
+    is_called = true;
+    std::this_thread::sleep_for(200ms);
+  });
+  REQUIRE(eventually([] { return is_called.load(); }));
+  graph.launch(stream);
+  stream.synchronize(kPatience);
+  CHECK(cell.get() == 77);
+}
+
+TEST_CASE("a process can exit before HIP has cleaned up after a destroyed graph", "[own-queues]") {
+  SKIP_IF(!on("hip"), "only HIP cleans up that late");
+  CHECK_CHILD("child: exit right after a graph is destroyed");
 }
 
 TEST_CASE("child: fork", "[.]") {
