@@ -30,7 +30,7 @@ std::filesystem::path this_program() {
 }
 
 Outcome run(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
-  std::vector<std::string> words{"timeout", "-s", "KILL", "120", "env"};
+  std::vector<std::string> words{"timeout", "-s", "KILL", "60", "env"};
   const bool is_tool = command[0].find('/') == std::string::npos;
   const auto is_setting = [](const std::string& word) { return !word.starts_with("--"); };
   const auto settings = std::ranges::find_if(environment, is_setting);

@@ -16,7 +16,7 @@ struct Outcome {
 std::filesystem::path this_program();
 
 /// `environment` has entries like "NAME=value", on top of this process's. The child is killed after
-/// two minutes. A command with no directory is a tool of the system's. Any other runs on the HIP
+/// a minute. A command with no directory is a tool of the system's. Any other runs on the HIP
 /// runtime under test, and so through RILL_TEST_LOADER if that has its own C library.
 Outcome run(const std::vector<std::string>& command,
             const std::vector<std::string>& environment = {});

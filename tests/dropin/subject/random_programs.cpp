@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 #include <random>
+#include <string_view>
 
 #include "subject.hpp"
 
@@ -240,9 +241,11 @@ class Program {
   }
 
   // From 6.3 the bare runtime keeps calling the null stream busy while a blocking stream ends in a
-  // wait and has not been asked itself.
+  // wait and has not been asked itself. In mode `all` the drop-in has to get by without that help.
   bool is_ready(int lane) const {
-    if (kind_of(lane) == kNull && runtime_version() >= 603)
+    const char* mode = std::getenv("RILL_DROPIN");
+    const bool is_mode_all = mode && std::string_view(mode) == "all";
+    if (kind_of(lane) == kNull && runtime_version() >= 603 && !is_mode_all)
       for (int other = lane + kBlocking; other < lane + kNonBlocking; ++other)
         static_cast<void>(hipStreamQuery(lanes_[other].stream));
     return hipStreamQuery(lanes_[lane].stream) == hipSuccess;
