@@ -1,6 +1,5 @@
 #include "backends/hip/exit.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -8,6 +7,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <thread>
+
+#include "backends/hip/runtime.hpp"
 
 namespace rill::backends::rocm {
 namespace {
@@ -17,10 +18,6 @@ using namespace std::chrono_literals;
 /// The handlers' thread also runs host functions, and one of those may never return.
 constexpr auto kPatienceAtExit = 1s;
 constexpr int kHsaConditionEqual = 0;
-
-int (*hsa_signal_create)(int64_t value, uint32_t consumers, const void* agents, uint64_t* signal);
-int (*hsa_amd_signal_async_handler)(uint64_t signal, int condition, int64_t value,
-                                    bool (*handler)(int64_t, void*), void* user);
 
 std::atomic<pid_t> process_with_executables{0};  // a forked child has no handlers' thread
 
@@ -32,8 +29,8 @@ void await_handlers() {
     return false;  // do not run again
   };
   uint64_t signal = 0;
-  if (process_with_executables != getpid() || hsa_signal_create(0, 0, nullptr, &signal) != 0 ||
-      hsa_amd_signal_async_handler(signal, kHsaConditionEqual, 0, handler, nullptr) != 0)
+  if (process_with_executables != getpid() || api.hsa_signal_create(0, 0, nullptr, &signal) != 0 ||
+      api.hsa_amd_signal_async_handler(signal, kHsaConditionEqual, 0, handler, nullptr) != 0)
     return;
   const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
   while (!has_run && std::chrono::steady_clock::now() < deadline)
@@ -42,12 +39,8 @@ void await_handlers() {
 
 }  // namespace
 
-void await_handlers_at_exit(void* hip_library) {
-  const auto find = [&]<class Function>(Function*& slot, const char* name) {
-    return (slot = reinterpret_cast<Function*>(dlsym(hip_library, name))) != nullptr;
-  };
-  if (find(hsa_signal_create, "hsa_signal_create") &&
-      find(hsa_amd_signal_async_handler, "hsa_amd_signal_async_handler"))
+void await_handlers_at_exit() {
+  if (api.handlers_outlive_exit && api.hsa_signal_create && api.hsa_amd_signal_async_handler)
     std::atexit(await_handlers);
 }
 

@@ -7,7 +7,7 @@ namespace rill::backends::rocm {
 
 /// Has the process's exit wait for the handlers that are due. Call it once HIP has started, and
 /// before rill registers its own exit handler, which may destroy executables.
-void await_handlers_at_exit(void* hip_library);
+void await_handlers_at_exit();
 
 /// A process that never calls this does not wait.
 void note_executable();

@@ -6,7 +6,6 @@
 #include <string>
 #include <thread>
 
-#include "backends/hip/exit.hpp"
 #include "base/immortal.hpp"
 #include "base/settings.hpp"
 
@@ -78,7 +77,6 @@ struct Loaded {
     else if (code != 0)
       library.set_broken(fmt::format("fails to start with {}", api.hipGetErrorName(code)));
     if (code != 0) forget_error();
-    if (code == 0 && version >= version_of(6, 4)) await_handlers_at_exit(library.handle());
 
     api.launches_escape_capture = api.forks_never_end = api.unregister_aborts =
         version < version_of(6, 0);
@@ -88,6 +86,7 @@ struct Loaded {
     api.other_gpus_code_aborts = version < version_of(5, 7);
     api.wide_pitches_wrap = version < version_of(6, 0);
     api.failed_end_frees_graph = api.executables_unlisted_late = version >= version_of(6, 4);
+    api.handlers_outlive_exit = version >= version_of(6, 4);
     api.null_query_adds_marker = version >= version_of(6, 3);
     api.branches_crash = version >= version_of(6, 4) && version < version_of(7, 2);
     api.roots_start_early = version >= version_of(7, 2);

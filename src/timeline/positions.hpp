@@ -55,7 +55,7 @@ class Positions {
                     block_position_.load(std::memory_order_relaxed));
   }
   void note_large_block() { has_large_block_.store(true, std::memory_order_relaxed); }
-  /// A small freed block of memory does not make it so.
+  /// Whether an urgent request or a large freed block of memory may be waiting for a marker.
   bool is_marker_urgent() const {
     const uint64_t request = request_.load(std::memory_order_relaxed);
     return has_large_block_.load(std::memory_order_relaxed) ||
