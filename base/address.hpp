@@ -9,9 +9,14 @@
 
 namespace rill::base {
 
-/// Whether the host can read the byte. The kernel reads the signal set before it refuses the
-/// request, so this changes nothing, and unlike a read of our own it cannot crash.
+inline const void* const heap_end_at_load = sbrk(0);
+
+/// Whether the host can read the byte.
 inline bool is_readable(const void* address) {
+  // Most small arrays are in malloc's main heap, and a system call would show beside their copies.
+  if (address >= heap_end_at_load && address < sbrk(0)) return true;
+  // The kernel reads the signal set before it refuses the request, so this changes nothing, and
+  // unlike a read of our own it cannot crash.
   constexpr uintptr_t kSetBytes = 8;
   const int saved = errno;
   const uintptr_t set = reinterpret_cast<uintptr_t>(address) / kSetBytes * kSetBytes;

@@ -49,7 +49,7 @@ class RILL_THREAD_SAFETY(capability("mutex")) Mutex {
  public:
   explicit constexpr Mutex(Rank rank = Rank::leaf) : rank_(rank) {}
 
-  void lock() RILL_ACQUIRES() {
+  [[gnu::always_inline]] void lock() RILL_ACQUIRES() {
     check_lock_order(rank_);
     if (!take()) [[unlikely]]
       contend();
@@ -107,15 +107,17 @@ class RILL_THREAD_SAFETY(capability("mutex")) Mutex {
 /// Holds a Mutex for a scope.
 class RILL_THREAD_SAFETY(scoped_lockable) Lock {
  public:
-  explicit Lock(Mutex& mutex) RILL_ACQUIRES(mutex) : mutex_(mutex) { mutex.lock(); }
+  [[gnu::always_inline]] explicit Lock(Mutex& mutex) RILL_ACQUIRES(mutex) : mutex_(mutex) {
+    mutex.lock();
+  }
   Lock(Mutex& mutex, std::adopt_lock_t) RILL_REQUIRES(mutex) : mutex_(mutex) {}
-  ~Lock() RILL_RELEASES() {
+  [[gnu::always_inline]] ~Lock() RILL_RELEASES() {
     if (held_) mutex_.unlock();
   }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
-  void unlock() RILL_RELEASES() {
+  [[gnu::always_inline]] void unlock() RILL_RELEASES() {
     held_ = false;
     mutex_.unlock();
   }

@@ -167,7 +167,11 @@ inline void launch(rill_stream* stream, rill_kernel* kernel, const LaunchConfig&
                                     {cluster.x, cluster.y, cluster.z},
                                     memory,
                                     config.programmatic};
-  check(rill_stream_launch(stream, kernel, &shape, &options, values, sizes, count));
+  // The compiler mostly knows this, and a launch with no options is shorter.
+  const bool has_options = memory || config.cooperative || config.programmatic ||
+                           (cluster.x | cluster.y | cluster.z) > 1;
+  check(rill_stream_launch(stream, kernel, &shape, has_options ? &options : nullptr, values, sizes,
+                           count));
 }
 
 /// `sizes` is null unless the driver has given the sizes of the kernel's parameters.

@@ -52,12 +52,17 @@ bool is_pageable(const rill_span& span) { return span.kind == RILL_MEMORY_ORDINA
     const Kernel& kernel = kernel_of(handle);
     if (argument_count > 0 && !(arguments && argument_bytes))
       fail(RILL_ERROR_INVALID_ARGUMENT, "the arguments or their sizes are null");
-    const rill_launch_options options = read_options(given);
-    const std::span memory(options.memory, options.memory ? argument_count : 0);
     rill_launch described{kernel.native, read_options(&required(shape, "shape")), arguments,
                           argument_bytes, argument_count};
-    if (given) set_options(described, kernel, options);
-    if (checker::is_on() || std::ranges::any_of(memory, is_pageable)) [[unlikely]]
+    std::span<const rill_span> memory;
+    bool has_pageable = false;
+    if (given) {
+      check_size(*given);
+      set_options(described, kernel, *given);
+      if (given->memory) memory = {given->memory, argument_count};
+      has_pageable = std::ranges::any_of(memory, is_pageable);
+    }
+    if (checker::is_on() || has_pageable) [[unlikely]]
       return launch_with_memory(target, kernel, described, memory);
     launch(target, kernel, described);
   });

@@ -72,7 +72,7 @@ class Context : public rill_context, public WaitScope {
   /// Dead, and its last host function has returned, so unfinished work uses nothing any more.
   bool at_rest() const { return dead() && host_functions.drained(); }
   /// Throws the first fatal error, if there has been one.
-  void check_alive() const {
+  [[gnu::always_inline]] void check_alive() const {
     if (dead()) [[unlikely]]
       throw_fatal();
   }

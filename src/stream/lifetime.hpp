@@ -19,7 +19,7 @@ Stream& wrap_stream(Context& context, void* native, Stream::Ownership ownership,
 /// The calling thread's own default stream.
 Stream& this_threads_stream(Context& context);
 /// The stream that a handle means on this thread.
-inline Stream& resolve(Stream& stream) {
+[[gnu::always_inline]] inline Stream& resolve(Stream& stream) {
   return stream.has(Stream::kPerThread) ? this_threads_stream(stream.context) : stream;
 }
 

@@ -8,7 +8,7 @@ namespace rill::core {
 
 /// Records an event that refers to the stream already, and is not a marker. `native` is the stream,
 /// or a stream that stands in for it.
-inline void record_again(Stream& stream, Event& event, void* native)
+[[gnu::always_inline]] inline void record_again(Stream& stream, Event& event, void* native)
     RILL_REQUIRES(stream.submit_mutex) {
   const uint64_t sequence = stream.timeline.issue();
   stream.context.call<&rill_backend::record>(event.native, native);
@@ -26,7 +26,7 @@ inline void record_again(Stream& stream, Event& event, void* native)
 void record_and_bind(Stream& stream, Event& event, void* native) RILL_REQUIRES(stream.submit_mutex);
 
 /// Records any event, and gives the record the stream's next number.
-inline void record_numbered(Stream& stream, Event& event, void* native)
+[[gnu::always_inline]] inline void record_numbered(Stream& stream, Event& event, void* native)
     RILL_REQUIRES(stream.submit_mutex) {
   if (event.owner == &stream && !event.is_marker()) [[likely]]
     record_again(stream, event, native);

@@ -123,6 +123,7 @@ class Stream : public rill_stream, public TimelineOwner {
   void prefetch() const {
     const auto address = [](const void* pointer) { return static_cast<const char*>(pointer); };
     const char *self = address(this), *next = address(successor_.load(std::memory_order_relaxed));
+    if (!next) return;
     for (const char* part : {self, address(&releases), address(&native)}) {
       __builtin_prefetch(next + (part - self), 1);
       __builtin_prefetch(next + (part - self) + 63, 1);
@@ -154,8 +155,8 @@ class Stream : public rill_stream, public TimelineOwner {
   std::atomic<const void*> last_event{this};  // only prefetched, so it may dangle
 
  private:
-  std::atomic<const void*> successor_{this};    // only prefetched, so it may dangle
-  std::atomic<StreamMemory*> memory_{nullptr};  // owned
+  std::atomic<const void*> successor_{nullptr};  // only prefetched, so it may dangle
+  std::atomic<StreamMemory*> memory_{nullptr};   // owned
 
  public:
   QueueRoom room;

@@ -26,7 +26,9 @@ void StreamSet::add(Stream& stream) noexcept {
   vendor_ordered_ += stream.is_blocking();
   if (stream.has(Stream::kHiddenWork)) list_as_busy(stream);
   const base::Lock lock(mutex_);
-  streams_.back()->successor_.store(&stream, std::memory_order_relaxed);
+  // Fewer streams than this stay in the second-level cache. See Stream::prefetch.
+  constexpr size_t kManyStreams = 32;
+  if (count_ >= kManyStreams) streams_.back()->successor_.store(&stream, std::memory_order_relaxed);
   streams_.push_back(stream);
   ++count_;
 }

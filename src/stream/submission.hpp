@@ -41,15 +41,17 @@ class Submission {
       prepare();
   }
 
+  [[gnu::always_inline]] ~Submission() = default;
+
   /// Calls a function of the backend's table that gives the stream one operation. If the driver's
   /// queue is full, it first waits for room.
   template <auto kFunction, class... Arguments>
-  void call(Arguments... arguments) const {
+  [[gnu::always_inline]] void call(Arguments... arguments) const {
     submit([&] { stream.context.call<kFunction>(native, arguments...); });
   }
   /// The same for any one driver call.
   template <class Call>
-  void submit(Call call) const {
+  [[gnu::always_inline]] void submit(Call call) const {
     if (capture) [[unlikely]] {
       const CaptureCalls& calls = capture_calls(stream.context);
       calls.begin_operation(*this);
@@ -60,7 +62,7 @@ class Submission {
   }
   /// The same outside a capture, but returns false instead of waiting for room.
   template <class Call>
-  [[nodiscard]] bool try_submit(Call call) const {
+  [[nodiscard, gnu::always_inline]] bool try_submit(Call call) const {
     const base::Lock lock(stream.submit_mutex);
     const auto place_marker = [this]() RILL_UNCHECKED { mark_locked(stream); };
     if (!stream.room.try_add(stream.context, stream.timeline, place_marker)) [[unlikely]]

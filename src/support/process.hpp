@@ -13,7 +13,7 @@ extern std::atomic<unsigned> restrictions;
 [[gnu::cold]] bool in_host_function();
 
 /// Fails in a forked child and in a host function.
-inline void check_callable() {
+[[gnu::always_inline]] inline void check_callable() {
   if (restrictions.load(std::memory_order_relaxed) != 0) [[unlikely]]
     check_restrictions();
 }

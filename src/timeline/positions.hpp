@@ -50,7 +50,7 @@ class Positions {
   void set_block_position(uint64_t sequence) {
     block_position_.store(sequence, std::memory_order_relaxed);
   }
-  uint64_t marker_wanted_at() const {
+  [[gnu::always_inline]] uint64_t marker_wanted_at() const {
     return std::max(request_.load(std::memory_order_relaxed) / 2,
                     block_position_.load(std::memory_order_relaxed));
   }
@@ -61,7 +61,7 @@ class Positions {
     return has_large_block_.load(std::memory_order_relaxed) ||
            (request % 2 == 1 && request / 2 > std::max(marked(), completed()));
   }
-  bool needs_marker() const {
+  [[gnu::always_inline]] bool needs_marker() const {
     const uint64_t wanted = marker_wanted_at();
     return wanted > marked() && wanted > completed();
   }

@@ -144,8 +144,10 @@ size_t CompletionQueue::count_pending(int change) {
   }
   Chain& chain = found->second;
   if (entry.stand_in) chain.helper = entry.stand_in->helper;
+  const bool may_be_first =
+      chain.entries.empty() || entry.sequence <= chain.first.load(std::memory_order_relaxed);
   chain.entries.insert(entry);
-  chain.note_first();
+  if (may_be_first) chain.note_first();
   submitted_.store(true, std::memory_order_relaxed);
   thread_state.added_to = this;
   const bool wake = count_pending(+1) == 1 && background_ != Background::nothing;

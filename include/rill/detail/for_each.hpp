@@ -125,21 +125,20 @@ struct IndexBox {
 template <size_t kRank, class Function>
 __global__ void __launch_bounds__(kForEachThreads)
     for_each_kernel(IndexBox<kRank> box, Function function) {
+  const uint32_t offsets[] = {blockIdx.x * blockDim.x + threadIdx.x,
+                              blockIdx.y * blockDim.y + threadIdx.y,
+                              blockIdx.z * blockDim.z + threadIdx.z};
+  size_t index[kRank];
+  for (size_t axis = 0; axis < kRank; ++axis)
+    if ((index[axis] = box.first[axis] + offsets[axis]) >= box.end[axis]) return;
+  // Only now, so that fetching the arguments overlaps the wait. Each block has a thread that waits.
   wait_for_previous_kernel();
-  const size_t x = box.first[0] + (blockIdx.x * blockDim.x + threadIdx.x);
-  if (x >= box.end[0]) return;
-  if constexpr (kRank == 1) {
-    function(x);
-  } else {
-    const size_t y = box.first[1] + (blockIdx.y * blockDim.y + threadIdx.y);
-    if (y >= box.end[1]) return;
-    if constexpr (kRank == 2) {
-      function(x, y);
-    } else {
-      const size_t z = box.first[2] + (blockIdx.z * blockDim.z + threadIdx.z);
-      if (z < box.end[2]) function(x, y, z);
-    }
-  }
+  if constexpr (kRank == 1)
+    function(index[0]);
+  else if constexpr (kRank == 2)
+    function(index[0], index[1]);
+  else
+    function(index[0], index[1], index[2]);
 }
 
 /// Calls `launch(shape, box)` for each part of the extent that fits in a grid. A block is as near a
