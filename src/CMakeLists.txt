@@ -70,6 +70,7 @@ add_library(rill
   device/allocation.cpp
   device/backend.cpp
   device/context.cpp
+  device/device_wait.cpp
   graph/dot.cpp
   graph/external_events.cpp
   graph/graph.cpp

@@ -10,8 +10,9 @@ inline Driver api;
 struct Context {
   int device;
   Handle handle;
-  unsigned long long id;   // changes when the primary context is reset
-  Handle fill_kernels[5];  // by the logarithm of their stores' width; null until `prepare`
+  unsigned long long id;    // changes when the primary context is reset
+  Handle fill_kernels[5];   // by the logarithm of their stores' width; null until `prepare`
+  Handle stream_for_frees;  // never has work; null until `prepare`
 };
 
 inline Context& of(void* context) { return *static_cast<Context*>(context); }

@@ -31,6 +31,7 @@ void load(rill_driver_info& info) {
   info.call_depth = 56;
   info.copies_layers = info.fills_regions = info.has_managed_memory = 1;
   info.waits_for_events = info.uploads_pageable_memory = 1;
+  info.empty_module = ".version 6.0\n.target sm_35\n.address_size 64\n";
 }
 
 int describe(void*, int ordinal, rill_device_info* info) {
@@ -185,7 +186,11 @@ constexpr rill_backend kTable{
     .describe = describe,
     .open = open,
     .explain = explain,
-    .prepare = load_fill_kernels,
+    .prepare =
+        [](void* context) {
+          create_stream_for_frees(context);
+          return load_fill_kernels(context);
+        },
     .priority_range =
         [](void* context, int32_t* lowest, int32_t* highest) {
           const int code = in_context(context, api.cuCtxGetStreamPriorityRange, lowest, highest);
@@ -222,6 +227,7 @@ constexpr rill_backend kTable{
           return kind == RILL_MEMORY_PINNED ? in_context(context, api.cuMemFreeHost, pointer)
                                             : in_context(context, api.cuMemFree, address(pointer));
         },
+    .deallocate_unused = deallocate_unused,
     .describe_pointer = describe_pointer,
     .may_continue = may_continue,
     .pin =

@@ -37,6 +37,7 @@ struct IpcHandle {
   X(cuMemGetInfo, 3020, (size_t*, size_t*))                                                        \
   X(cuMemAlloc, 3020, (Address*, size_t))                                                          \
   X(cuMemFree, 3020, (Address))                                                                    \
+  X(cuMemFreeAsync, 11020, (Address, Handle))                                                      \
   X(cuMemHostAlloc, 2020, (void**, size_t, unsigned))                                              \
   X(cuMemFreeHost, 2000, (void*))                                                                  \
   X(cuMemAllocManaged, 6000, (Address*, size_t, unsigned))                                         \
@@ -57,6 +58,7 @@ struct IpcHandle {
   X(cuStreamCreateWithPriority, 5050, (Handle*, unsigned, int))                                    \
   X(cuStreamDestroy, 4000, (Handle))                                                               \
   X(cuStreamQuery, 2000, (Handle))                                                                 \
+  X(cuStreamSynchronize, 2000, (Handle))                                                           \
   X(cuStreamGetCtx, 9020, (Handle, Handle*))                                                       \
   X(cuStreamWaitEvent, 3020, (Handle, Handle, unsigned))                                           \
   X(cuEventCreate, 2000, (Handle*, unsigned))                                                      \

@@ -66,6 +66,22 @@ int allocate(void* context, rill_memory_kind kind, size_t bytes, void** pointer)
   return code;
 }
 
+void create_stream_for_frees(void* context) {
+  in_context(context, api.cuStreamCreateWithPriority, &of(context).stream_for_frees, kNonBlocking,
+             0);
+}
+
+// The driver frees a plain allocation at the next wait for the stream. A device that has no memory
+// pools refuses the call.
+int deallocate_unused(void* context, void* pointer) {
+  return in_context(context, [&] {
+    const Handle stream = of(context).stream_for_frees;
+    return stream && api.cuMemFreeAsync(address(pointer), stream) == 0
+               ? api.cuStreamSynchronize(stream)
+               : api.cuMemFree(address(pointer));
+  });
+}
+
 int prefetch(void* context, void* stream, const void* pointer, size_t bytes, rill_location to) {
   return in_context(context, api.cuMemPrefetchAsync, address(pointer), bytes,
                     to == RILL_LOCATION_HOST ? kCpuDevice : of(context).device, stream);

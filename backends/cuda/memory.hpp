@@ -6,6 +6,8 @@
 namespace rill::backends::cu {
 
 int allocate(void* context, rill_memory_kind kind, size_t bytes, void** pointer);
+void create_stream_for_frees(void* context);
+int deallocate_unused(void* context, void* pointer);
 int prefetch(void* context, void* stream, const void* pointer, size_t bytes, rill_location to);
 int advise(void* context, const void* pointer, size_t bytes, rill_advice advice);
 int has_access(void* context, void* peer, const void* pointer, int* has);

@@ -30,6 +30,7 @@ using namespace base::cu;
   X(cuEventRecord, "", 2000, (Handle, Handle))                                                    \
   X(cuEventQuery, "", 2000, (Handle))                                                             \
   X(cuKernelGetFunction, "", 12000, (Handle*, Handle))                                            \
+  X(cuModuleGetFunctionCount, "", 12040, (unsigned*, Handle))                                     \
   X(cuFuncGetAttribute, "", 2020, (int*, int, Handle))                                            \
   X(cuFuncGetParamInfo, "", 12040, (Handle, size_t, size_t*, size_t*))                            \
   X(cuLaunchKernelEx, "", 11060, (const LaunchConfig*, Handle, void**, void**))                   \

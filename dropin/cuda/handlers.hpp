@@ -39,6 +39,7 @@ int create_event(const Call& call);
 int destroy_event(const Call& call);
 int allocate(const Call& call);
 int free(const Call& call);
+int unload_module(const Call& call);
 int destroy_context(const Call& call);
 int retain_primary_context(const Call& call);
 int release_primary_context(const Call& call);

@@ -124,6 +124,14 @@ int handlers::free(const Call& call) {
   return call.forward();
 }
 
+// librill unloads an empty module in order to wait for the device, which must not cost the graphs.
+int handlers::unload_module(const Call& call) {
+  unsigned kernels = 0;
+  const bool is_empty =
+      driver.cuModuleGetFunctionCount(&kernels, call.argument<Handle>(0)) == 0 && kernels == 0;
+  return is_empty ? on_all_streams(call) : invalidating(call);
+}
+
 int handlers::destroy_context(const Call& call) {
   Context* context = find_context(call.argument<Handle>(0));
   const int error = end_context(call, context, [] { return true; });

@@ -156,7 +156,7 @@ constexpr Group kGroups[] = {
      "cuMemcpyAtoD cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyDtoA cuMemcpyDtoD cuMemcpyDtoDAsync "
      "cuMemcpyDtoH cuMemcpyDtoHAsync cuMemcpyHtoA cuMemcpyHtoAAsync cuMemcpyHtoD "
      "cuMemcpyHtoDAsync cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32 cuMemsetD2D8 cuMemsetD32 "
-     "cuMemsetD8 cuModuleUnload cuParamSetSize cuParamSetTexRef cuParamSetf cuParamSeti "
+     "cuMemsetD8 cuParamSetSize cuParamSetTexRef cuParamSetf cuParamSeti "
      "cuParamSetv cuSurfRefSetArray cuTexRefDestroy cuTexRefSetAddress cuTexRefSetAddress2D "
      "cuTexRefSetAddress2D_v2 cuTexRefSetAddress2D_v3 cuTexRefSetAddressMode "
      "cuTexRefSetAddress_v2 cuTexRefSetArray cuTexRefSetBorderColor cuTexRefSetFilterMode "
@@ -187,6 +187,7 @@ constexpr Group kGroups[] = {
     {Role::kAllocatePitched, kNone, "cuMemAllocPitch_v2"},
     {Role::kFree, kNone, "cuMemFree_v2"},
     {Role::kFreeOnStream, 1, "cuMemFreeAsync"},
+    {Role::kUnloadModule, kNone, "cuModuleUnload"},
     {Role::kQueryFunction, 2,
      "cuFuncGetAttribute cuKernelGetAttribute cuOccupancyMaxPotentialBlockSize "
      "cuOccupancyMaxPotentialBlockSizeWithFlags"},

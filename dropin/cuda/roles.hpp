@@ -50,6 +50,7 @@ enum class Role : uint8_t {
   kAllocatePitched,
   kFree,
   kFreeOnStream,
+  kUnloadModule,
   kQueryFunction,
   kSetFunction,
   kSetKernel,

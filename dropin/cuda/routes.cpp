@@ -111,6 +111,7 @@ int handle(const Call& call) {
     case Role::kAllocatePitched: return allocate(call);
     case Role::kFree:
     case Role::kFreeOnStream: return handlers::free(call);
+    case Role::kUnloadModule: return unload_module(call);
     case Role::kQueryFunction: return query_function(call);
     case Role::kSetFunction:
     case Role::kSetKernel: return set_function(call);

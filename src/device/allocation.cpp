@@ -39,6 +39,13 @@ void Allocation::free(Context& context) noexcept {
   context.call_or_report<&rill_backend::deallocate>(kind, pointer);
 }
 
+void Allocation::free_unused(Context& context) noexcept {
+  if (!pointer || kind != RILL_MEMORY_DEVICE || !context.frees_hold_up ||
+      !context.ops.deallocate_unused)
+    return Allocation::free(context);
+  context.call_or_report<&rill_backend::deallocate_unused>(pointer);
+}
+
 size_t available_memory(Context& context, rill_memory_kind kind) {
   if (kind != RILL_MEMORY_DEVICE) return sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
   size_t bytes = 0;
@@ -80,9 +87,11 @@ void free_here(Context& context, Disposables& items) noexcept {
   }
 }
 
+bool frees_on_another_thread(const Wait& wait) { return any_hooks() || wait.limited(); }
+
 void free_all(Context& context, Disposables& items, Wait& wait) {
   if (items.empty()) return;
-  if (!any_hooks() && !wait.limited()) return free_here(context, items);
+  if (!frees_on_another_thread(wait)) return free_here(context, items);
 
   ++context.frees_in_flight;
   try {
@@ -104,29 +113,6 @@ void await_frees(Context& context, Wait& wait) {
                  "after {:g} s the driver is still freeing memory, which waits for every kernel on "
                  "the device, other libraries' too",
                  wait.seconds());
-}
-
-bool wait_for_device(Context& context, Wait& wait, bool keeps_spare) {
-  const auto least = [&](rill_memory_kind kind) {
-    auto byte = std::make_unique<Allocation>();
-    byte->kind = kind;
-    byte->capacity = 1;
-    return try_allocate(context, *byte) ? byte.release() : nullptr;
-  };
-  // The spare byte keeps its page, so the driver maps and unmaps nothing for the other.
-  Allocation* byte = least(RILL_MEMORY_DEVICE);
-  if (byte && keeps_spare && !context.spare_byte) {
-    if (Allocation* none = nullptr; context.spare_byte.compare_exchange_strong(none, byte))
-      byte = least(RILL_MEMORY_DEVICE);
-  }
-  Disposables items;
-  if (Allocation* spare = byte && keeps_spare ? nullptr : context.spare_byte.exchange(nullptr))
-    items.push_back(*spare);
-  if (!byte && items.empty() && !(byte = least(RILL_MEMORY_PINNED))) return false;
-  if (byte) items.push_back(*byte);
-  free_all(context, items, wait);
-  context.check_alive();
-  return true;
 }
 
 }  // namespace rill::core

@@ -43,7 +43,10 @@ class DisposalQueue {
 };
 
 struct Allocation : Disposable {
+  /// Waits for the device's work so far.
   void free(Context& context) noexcept override;
+  /// For memory that no work uses. It waits only where the backend cannot do without.
+  void free_unused(Context& context) noexcept;
 
   rill_memory_kind kind = RILL_MEMORY_DEVICE;
   void* pointer = nullptr;
@@ -63,11 +66,8 @@ void free_here(Context& context, Disposables& items) noexcept;
 /// The same for a wait. The driver waits for unrelated kernels here, so where there are
 /// hooks or a deadline another thread makes the calls. That thread goes on after a timeout.
 void free_all(Context& context, Disposables& items, Wait& wait);
+bool frees_on_another_thread(const Wait& wait);
 /// Waits for such threads. While one is in the driver, other calls can block behind it.
 void await_frees(Context& context, Wait& wait);
-/// Waits for all the work on the device, also on streams that rill cannot reach, by freeing memory.
-/// Unlike the vendor's device synchronize, that leaves captures alone. False if there is no memory.
-/// With `keeps_spare` it keeps one byte allocated, which makes the next such wait faster.
-bool wait_for_device(Context& context, Wait& wait, bool keeps_spare = true);
 
 }  // namespace rill::core

@@ -18,7 +18,6 @@ struct rill_context {};
 
 namespace rill::core {
 
-struct Allocation;
 class CaptureRegistry;
 class DisposalQueue;
 class EventPool;
@@ -112,9 +111,12 @@ class Context : public rill_context, public WaitScope {
   const bool fills_regions;  // see rill_driver_info
   std::atomic<unsigned> copy_threads;
   std::atomic<size_t> cache_hits{0}, cache_misses{0};   // of compilations
-  std::atomic<Allocation*> spare_byte{nullptr};         // see wait_for_device
   std::atomic<unsigned> frees_in_flight{0};             // see free_all
   std::atomic<EmulatedOrder*> emulated_order{nullptr};  // made with the first emulating stream
+
+  /// Whether rill has to keep its frees from holding other calls up. See device_wait.hpp.
+  bool frees_hold_up = false;  // constant once the context is open
+  std::atomic<void*> spare_byte{nullptr}, spare_module{nullptr};
 
   /// What was dropped where it could not be released: under a lock, or on a driver's thread.
   const std::unique_ptr<ReleaseQueue> deferred;

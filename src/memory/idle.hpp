@@ -1,7 +1,7 @@
 // Freeing in a call that is not meant to block. `cudaFree` waits for every kernel, and a kernel may
 // be waiting for this thread. So these free only if all of rill's streams are idle within
 // `patience`. A free can still meet a raw kernel on a stream that rill does not know. After a
-// second the call goes on, and another thread finishes that free.
+// second the call goes on, and leaves that wait to another thread.
 #pragma once
 
 #include <chrono>
@@ -20,7 +20,12 @@ bool becomes_idle(Context& context, std::chrono::microseconds patience);
 /// `otherwise` after such a wait was in vain, until the streams are next found idle.
 std::chrono::microseconds long_patience(Context& context, std::chrono::microseconds otherwise);
 
-/// For after `becomes_idle`. False if another thread is still freeing the items.
+/// Waits as `becomes_idle` does, and takes back the context's destroyed buffers. Returns whether
+/// about `bytes` of that kind can be freed now without holding the program up.
+bool prepare_to_free(Context& context, rill_memory_kind kind, size_t bytes,
+                     std::chrono::microseconds patience);
+/// For after `prepare_to_free`, or `becomes_idle` for modules. False if another thread is still
+/// freeing the items.
 bool try_free_all(Context& context, Disposables& items);
 
 /// Gives the arenas the context's destroyed buffers of that kind. Returns whether it did.

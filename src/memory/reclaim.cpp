@@ -4,6 +4,7 @@
 
 #include "src/capture/capture.hpp"
 #include "src/device/backend.hpp"
+#include "src/device/device_wait.hpp"
 #include "src/memory/growth.hpp"
 #include "src/memory/statistics.hpp"
 #include "src/stream/recording.hpp"

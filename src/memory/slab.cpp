@@ -70,7 +70,7 @@ bool Slab::allocate(std::shared_ptr<Upstream> source) RILL_UNCHECKED {
 void Slab::free(Context&) noexcept {
   map_.remove(*this);
   if (!upstream_)
-    Allocation::free(context);
+    free_unused(context);
   else if (!context.dead())
     or_report("release", [this] {
       const VendorScope scope(context);

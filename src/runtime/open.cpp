@@ -2,6 +2,7 @@
 
 #include "src/capture/stream_capture.hpp"
 #include "src/check/check.hpp"
+#include "src/device/device_wait.hpp"
 #include "src/loop/loop.hpp"
 #include "src/memory/pool.hpp"
 #include "src/support/process.hpp"
@@ -32,7 +33,12 @@ Context::Context(Backend& backend, const rill_device_info& device, void* native)
       pool(std::make_unique<Pool>(*this)),
       modules(std::make_unique<DisposalQueue>()),
       captures(std::make_unique<CaptureRegistry>(*this)),
-      streams(make_stream_set(*this, trace::observe, kCaptureCalls)) {}
+      streams(make_stream_set(*this, trace::observe, kCaptureCalls)) {
+  // With the pool off, a tool is to see plain frees. Under compute-sanitizer an unload would also
+  // invalidate captures.
+  frees_hold_up = backend.driver().empty_module && pool->enabled;
+  load_spare_module(*this);
+}
 
 Context::~Context() = default;
 

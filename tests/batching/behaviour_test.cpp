@@ -82,6 +82,10 @@ TEST_CASE("no graph outlives what it was made from", "[device]") {
     check_as_bare_with_graphs(subject);
 }
 
+TEST_CASE("graphs outlive the unloading of a module that has no kernel", "[device]") {
+  check_as_bare_with_graphs("an_empty_module_is_unloaded_in_each_step");
+}
+
 TEST_CASE("grids and clusters can change while the host is far ahead", "[device]") {
   const test::Outcome batched = check_as_bare("grids_and_clusters_change_far_ahead", kHeldForGood);
   CHECK(in_graphs(batched) > 500);

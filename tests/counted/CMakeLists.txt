@@ -1,4 +1,4 @@
-rill_test_program(counted calls.cpp containers.cpp full_queue.cpp heap.cpp pool.cpp quirks.cpp vendor_wait.cpp)
+rill_test_program(counted calls.cpp containers.cpp full_queue.cpp heap.cpp held_up.cpp pool.cpp quirks.cpp vendor_wait.cpp)
 target_include_directories(counted PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(counted PRIVATE counted_heap)
 add_test(NAME counted COMMAND counted)

@@ -159,6 +159,21 @@ CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* file, CUjit_optio
   return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  static Code empty;
+  if (std::strstr(static_cast<const char*>(image), ".entry")) return CUDA_ERROR_NOT_SUPPORTED;
+  SIM_ENTER();
+  synchronize_alone(lock, current());
+  *module = reinterpret_cast<CUmodule>(&empty);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
+  SIM_ENTER();
+  *count = reinterpret_cast<Code*>(module)->entries[0].kernel ? kKernels : 0;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuModuleUnload(CUmodule module) { return unload(module); }
 CUresult cuLibraryUnload(CUlibrary library) { return unload(library); }
 

@@ -93,6 +93,19 @@ SUBJECT(code_is_loaded_again) {
   rig.finish();
 }
 
+SUBJECT(an_empty_module_is_unloaded_in_each_step) {
+  Rig rig;
+  for (int step = 0; step < 12; ++step) {
+    CUmodule module = nullptr;
+    ok(cuModuleLoadData(&module, ".version 6.0\n.target sm_35\n.address_size 64\n"));
+    ok(cuModuleUnload(module));
+    ok(cuStreamSynchronize(nullptr));
+    rig.step(nullptr, 3);
+    ok(cuStreamSynchronize(nullptr));
+  }
+  rig.finish();
+}
+
 SUBJECT(memory_is_allocated_again) {
   Rig rig;
   for (unsigned round = 0; round < 4; ++round) {

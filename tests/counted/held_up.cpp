@@ -1,0 +1,73 @@
+// A host backend whose free holds launches and allocations up while it waits, as CUDA's does.
+#include <mutex>
+
+#include "support/catch.hpp"
+#include "support/waiting_kernel.hpp"
+
+using namespace test;
+
+namespace {
+
+rill_backend plain_host;
+
+std::mutex driver_lock;
+
+template <auto kFunction>
+constexpr auto locked = [](auto... arguments) {
+  const std::lock_guard lock(driver_lock);
+  return (plain_host.*kFunction)(arguments...);
+};
+
+int wait_for_device(void* context) {
+  void* byte = nullptr;
+  const int code = plain_host.allocate(context, RILL_MEMORY_DEVICE, 1, &byte);
+  return code ? code : plain_host.deallocate(context, RILL_MEMORY_DEVICE, byte);
+}
+
+rill_backend holding_table(const char* name) {
+  rill_backend table = plain_host = table_of("host");
+  table.name = name;
+  table.allocate = locked<&rill_backend::allocate>;
+  table.deallocate = locked<&rill_backend::deallocate>;
+  table.launch = locked<&rill_backend::launch>;
+  return table;
+}
+
+/// With the two things that CUDA's backend has against that.
+rill::Context open_like_cuda() {
+  static auto& unused = *new std::vector<void*>;  // the host's only free waits, so these stay
+  rill_backend table = holding_table("like_cuda");
+  table.load = [](void* user, rill_driver_info* info) {
+    plain_host.load(user, info);
+    info->empty_module = "";
+  };
+  table.deallocate_unused = [](void*, void* pointer) {
+    const std::lock_guard lock(driver_lock);
+    unused.push_back(pointer);
+    return 0;
+  };
+  table.module_load = [](void* context, const void*, size_t, void** module) {
+    const std::lock_guard lock(driver_lock);
+    *module = context;
+    return wait_for_device(context);
+  };
+  table.module_unload = [](void* context, void*) { return wait_for_device(context); };
+  REQUIRE(rill_backend_register(&table) == RILL_OK);
+  return rill::Context::open(table.name);
+}
+
+}  // namespace
+
+TEST_CASE("a wait that rill gives up leaves no free that holds the program up") {
+  static const rill::Context context = open_like_cuda();
+  const auto meanwhile = static_cast<Meanwhile>(GENERATE(0, 1, 2, 3, 4));
+  CAPTURE(meanwhile);
+  CHECK(gets_past_waiting_kernel(context, meanwhile));
+}
+
+TEST_CASE("control: a backend with only such a free is stuck behind a waiting kernel") {
+  const rill_backend table = holding_table("holding");
+  REQUIRE(rill_backend_register(&table) == RILL_OK);
+  CHECK_FALSE(gets_past_waiting_kernel(rill::Context::open(table.name),
+                                       Meanwhile::kContextWaitTimesOut, 500ms));
+}
