@@ -154,7 +154,7 @@ TEST_CASE("a small request does not wait for a busy stream so as to reuse destro
 TEST_CASE("the pool's frees do not hang behind a raw kernel that waits for the host",
           "[own-queues]") {
   SKIP_IF(on("hip") && driver_is("5.2"), "every wait for the device holds launches up there");
-  const auto meanwhile = static_cast<Meanwhile>(GENERATE(0, 1, 2, 3, 4));
+  const auto meanwhile = static_cast<Meanwhile>(GENERATE(range(0, 5)));
   CAPTURE(meanwhile);
   CHECK(gets_past_waiting_kernel(device(), meanwhile));
 }
@@ -172,8 +172,8 @@ TEST_CASE("an allocation returns while a raw kernel waits for the host", "[own-q
   raw.hold(unknown, gate);
   const void* const first = allocate(40 * kMiB).data();
   const Buffer<char> second = allocate((is_for_context ? 40 : 80) * kMiB);
-  // The driver may give a stream's larger buffer the address of the slab that it has outgrown.
-  if (is_for_context) CHECK(static_cast<const void*>(second.data()) != first);
+  // On CUDA the outgrown slab is freed at once, so the driver may give its address out again.
+  if (is_for_context || !on("cuda")) CHECK(static_cast<const void*>(second.data()) != first);
   CHECK_FALSE(gate.timed_out());
   gate.open();
   device().trim(kPatience);

@@ -8,11 +8,6 @@ namespace {
 
 constexpr int kDepth = 100;
 
-const rill_backend& host() {
-  static const rill_backend table = table_of("host");
-  return table;
-}
-
 std::atomic<int> queued = 0;  // fills, on the one stream that gets any
 std::atomic<void*> blocked_stream = nullptr;
 
@@ -23,7 +18,7 @@ void wait_for(void* stream) {
 /// As on CUDA, a call that finds the queue full blocks, and so does any other on that stream. If
 /// it `declares` its depth, allocation blocks too, so rill must not let it come to that.
 rill::Context open_device(bool declares) {
-  rill_backend table = host();
+  rill_backend table = host_table();
   table.name = declares ? "declared" : "undeclared";
   table.fill = [](void* context, void* stream, auto... rest) {
     if (++queued > kDepth) {
@@ -31,26 +26,26 @@ rill::Context open_device(bool declares) {
       eventually([] { return queued <= kDepth; });
       blocked_stream = nullptr;
     }
-    host().call(
+    host_table().call(
         context, stream, [](void*) { --queued; }, nullptr);
-    return host().fill(context, stream, rest...);
+    return host_table().fill(context, stream, rest...);
   };
   table.record = [](void* context, void* event, void* stream) {
     if (stream) wait_for(stream);
-    return host().record(context, event, stream);
+    return host_table().record(context, event, stream);
   };
   table.stream_query = [](void* context, void* stream, int* ready) {
     if (stream) wait_for(stream);
-    return host().stream_query(context, stream, ready);
+    return host_table().stream_query(context, stream, ready);
   };
   if (declares) {
     table.load = [](void* user, rill_driver_info* info) {
-      host().load(user, info);
+      host_table().load(user, info);
       info->operation_depth = kDepth;
     };
     table.allocate = [](auto... arguments) {
       eventually([] { return !blocked_stream; });
-      return host().allocate(arguments...);
+      return host_table().allocate(arguments...);
     };
   }
   rill_backend_register(&table);  // it may be there already

@@ -8,24 +8,22 @@ using namespace test;
 
 namespace {
 
-rill_backend plain_host;
-
 std::mutex driver_lock;
 
 template <auto kFunction>
 constexpr auto locked = [](auto... arguments) {
   const std::lock_guard lock(driver_lock);
-  return (plain_host.*kFunction)(arguments...);
+  return (host_table().*kFunction)(arguments...);
 };
 
 int wait_for_device(void* context) {
   void* byte = nullptr;
-  const int code = plain_host.allocate(context, RILL_MEMORY_DEVICE, 1, &byte);
-  return code ? code : plain_host.deallocate(context, RILL_MEMORY_DEVICE, byte);
+  const int code = host_table().allocate(context, RILL_MEMORY_DEVICE, 1, &byte);
+  return code ? code : host_table().deallocate(context, RILL_MEMORY_DEVICE, byte);
 }
 
 rill_backend holding_table(const char* name) {
-  rill_backend table = plain_host = table_of("host");
+  rill_backend table = host_table();
   table.name = name;
   table.allocate = locked<&rill_backend::allocate>;
   table.deallocate = locked<&rill_backend::deallocate>;
@@ -38,7 +36,7 @@ rill::Context open_like_cuda() {
   static auto& unused = *new std::vector<void*>;  // the host's only free waits, so these stay
   rill_backend table = holding_table("like_cuda");
   table.load = [](void* user, rill_driver_info* info) {
-    plain_host.load(user, info);
+    host_table().load(user, info);
     info->empty_module = "";
   };
   table.deallocate_unused = [](void*, void* pointer) {
@@ -60,7 +58,7 @@ rill::Context open_like_cuda() {
 
 TEST_CASE("a wait that rill gives up leaves no free that holds the program up") {
   static const rill::Context context = open_like_cuda();
-  const auto meanwhile = static_cast<Meanwhile>(GENERATE(0, 1, 2, 3, 4));
+  const auto meanwhile = static_cast<Meanwhile>(GENERATE(range(0, 5)));
   CAPTURE(meanwhile);
   CHECK(gets_past_waiting_kernel(context, meanwhile));
 }

@@ -22,7 +22,7 @@ class Files {
  public:
   static void add_to(rill_backend& table) {
     table.allocate = [](void* context, rill_memory_kind kind, size_t bytes, void** pointer) {
-      if (kind != RILL_MEMORY_DEVICE) return host().allocate(context, kind, bytes, pointer);
+      if (kind != RILL_MEMORY_DEVICE) return host_table().allocate(context, kind, bytes, pointer);
       const int file = memfd_create("device", MFD_CLOEXEC);
       if (ftruncate(file, static_cast<off_t>(bytes)) != 0) std::abort();
       *pointer = map(file);
@@ -30,11 +30,11 @@ class Files {
     };
     table.deallocate = [](void* context, rill_memory_kind kind, void* pointer) {
       return kind == RILL_MEMORY_DEVICE ? unmap(context, pointer)
-                                        : host().deallocate(context, kind, pointer);
+                                        : host_table().deallocate(context, kind, pointer);
     };
     table.describe_pointer = [](void* context, const void* pointer, rill_pointer_info* info) {
       const auto [file, offset] = find(pointer);
-      if (!file) return host().describe_pointer(context, pointer, info);
+      if (!file) return host_table().describe_pointer(context, pointer, info);
       *info = {RILL_MEMORY_DEVICE, 0, file->bytes - offset};
       return 0;
     };
@@ -57,10 +57,6 @@ class Files {
     int number;
     size_t bytes;
   };
-  static const rill_backend& host() {
-    static const rill_backend table = table_of("host");
-    return table;
-  }
   static std::map<const char*, File>& files() {
     static auto& by_address = *new std::map<const char*, File>;
     return by_address;

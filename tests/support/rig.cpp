@@ -68,6 +68,11 @@ rill_backend table_of(const char* backend) {
   return table;
 }
 
+const rill_backend& host_table() {
+  static const rill_backend table = table_of("host");
+  return table;
+}
+
 bool graphs_own_memory() { return device().info().capabilities & RILL_CAPABILITY_GRAPH_OWNERSHIP; }
 
 Gate::Gate(rill::Context context, std::chrono::milliseconds limit)

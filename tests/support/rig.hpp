@@ -30,6 +30,8 @@ bool hip_from(std::string_view version);
 inline bool under_compute_sanitizer() { return std::getenv("NV_SANITIZER_INJECTION_PORT_BASE"); }
 /// A copy of a backend's table.
 rill_backend table_of(const char* backend);
+/// The host backend's table, for the functions of a table that wraps it.
+const rill_backend& host_table();
 /// Whether memory in native graphs returns by itself.
 bool graphs_own_memory();
 
