@@ -17,6 +17,7 @@ using Handle = void*;
   X(stream_create, cuStreamCreate, hipStreamCreateWithFlags, (Handle*, unsigned))                  \
   X(stream_destroy, cuStreamDestroy_v2, hipStreamDestroy, (Handle))                                \
   X(stream_synchronize, cuStreamSynchronize, hipStreamSynchronize, (Handle))                       \
+  X(device_synchronize, cuCtxSynchronize, hipDeviceSynchronize, ())                                \
   X(stream_wait, cuStreamWaitEvent, hipStreamWaitEvent, (Handle, Handle, unsigned))                \
   X(event_create, cuEventCreate, hipEventCreateWithFlags, (Handle*, unsigned))                     \
   X(event_destroy, cuEventDestroy_v2, hipEventDestroy, (Handle))                                   \

@@ -1,6 +1,7 @@
 set(backends
   backends/cuda/cuda.cpp
   backends/cuda/driver.cpp
+  backends/cuda/empty_module.cpp
   backends/cuda/fill_kernel.cpp
   backends/cuda/kernels.cpp
   backends/cuda/memory.cpp

@@ -1,6 +1,8 @@
 // An open device, and calling the driver in its primary context.
 #pragma once
 
+#include <string>
+
 #include "backends/cuda/driver.hpp"
 
 namespace rill::backends::cu {
@@ -10,9 +12,10 @@ inline Driver api;
 struct Context {
   int device;
   Handle handle;
-  unsigned long long id;    // changes when the primary context is reset
-  Handle fill_kernels[5];   // by the logarithm of their stores' width; null until `prepare`
-  Handle stream_for_frees;  // never has work; null until `prepare`
+  unsigned long long id;     // changes when the primary context is reset
+  Handle fill_kernels[5];    // by the logarithm of their stores' width; null until `prepare`
+  Handle stream_for_frees;   // has no work once the context is open; null until `prepare`
+  std::string empty_module;  // a cubin, from the first `load_empty_module`
 };
 
 inline Context& of(void* context) { return *static_cast<Context*>(context); }

@@ -2,6 +2,7 @@
 #include <new>
 
 #include "backends/backend.hpp"
+#include "backends/cuda/empty_module.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/memory.hpp"
 #include "backends/cuda/nodes.hpp"
@@ -31,7 +32,6 @@ void load(rill_driver_info& info) {
   info.call_depth = 56;
   info.copies_layers = info.fills_regions = info.has_managed_memory = 1;
   info.waits_for_events = info.uploads_pageable_memory = 1;
-  info.empty_module = ".version 6.0\n.target sm_35\n.address_size 64\n";
 }
 
 int describe(void*, int ordinal, rill_device_info* info) {
@@ -227,6 +227,7 @@ constexpr rill_backend kTable{
           return kind == RILL_MEMORY_PINNED ? in_context(context, api.cuMemFreeHost, pointer)
                                             : in_context(context, api.cuMemFree, address(pointer));
         },
+    .load_empty_module = load_empty_module,
     .deallocate_unused = deallocate_unused,
     .describe_pointer = describe_pointer,
     .may_continue = may_continue,

@@ -73,6 +73,10 @@ struct IpcHandle {
      void**))                                                                                      \
   X(cuFuncGetAttribute, 2020, (int*, int, Handle))                                                 \
   X(cuFuncSetAttribute, 9000, (Handle, int, int))                                                  \
+  X(cuLinkCreate, 6050, (unsigned, int*, void**, Handle*))                                         \
+  X(cuLinkAddData, 6050, (Handle, int, void*, size_t, const char*, unsigned, int*, void**))        \
+  X(cuLinkComplete, 5050, (Handle, void**, size_t*))                                               \
+  X(cuLinkDestroy, 5050, (Handle))                                                                 \
   X(cuModuleLoadData, 2000, (Handle*, const void*))                                                \
   X(cuModuleLoadDataEx, 2010, (Handle*, const void*, unsigned, int*, void**))                      \
   X(cuModuleGetGlobal, 3020, (Address*, size_t*, Handle, const char*))                             \

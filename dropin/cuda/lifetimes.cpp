@@ -129,7 +129,9 @@ int handlers::unload_module(const Call& call) {
   unsigned kernels = 0;
   const bool is_empty =
       driver.cuModuleGetFunctionCount(&kernels, call.argument<Handle>(0)) == 0 && kernels == 0;
-  return is_empty ? on_all_streams(call) : invalidating(call);
+  if (!is_empty) return invalidating(call);
+  if (Context* context = find_context(call.current)) context->pacer().after_wait();
+  return on_all_streams(call);
 }
 
 int handlers::destroy_context(const Call& call) {

@@ -68,9 +68,6 @@ typedef struct rill_driver_info {
   /** Not 0 if `copy` also takes one pageable row as its source, on a stream that is idle, and has
    * read that row when it returns. */
   uint32_t uploads_pageable_memory;
-  /** NULL, unless `deallocate` holds other threads' calls up while it waits. Then it is the text of
-   * a module with no kernel, whose `module_unload` waits for the device and holds no call up. */
-  const char* empty_module;
 } rill_driver_info;
 
 /** What `describe_pointer` fills in. */
@@ -210,8 +207,12 @@ typedef struct rill_backend {
   int (*allocate)(void* context, rill_memory_kind kind, size_t bytes, void** pointer);
   /** Frees memory, after the device's work so far. */
   int (*deallocate)(void* context, rill_memory_kind kind, void* pointer);
-  /** Optional, and used only with `empty_module`. Frees device memory that no work uses, and does
-   * not wait for the device. */
+  /** NULL, unless `deallocate` holds other threads' calls up while it waits. Loads a module with no
+   * kernel, whose `module_unload` waits for the device and holds no call up. The first call comes
+   * while rill opens the context. If it fails, there is no other. */
+  int (*load_empty_module)(void* context, void** module);
+  /** Optional, and used only with `load_empty_module`. Frees device memory that no work uses, and
+   * does not wait for the device. */
   int (*deallocate_unused)(void* context, void* pointer);
   /** Says what a pointer is to. */
   int (*describe_pointer)(void* context, const void* pointer, rill_pointer_info* info);

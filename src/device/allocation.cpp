@@ -87,11 +87,10 @@ void free_here(Context& context, Disposables& items) noexcept {
   }
 }
 
-bool frees_on_another_thread(const Wait& wait) { return any_hooks() || wait.limited(); }
-
 void free_all(Context& context, Disposables& items, Wait& wait) {
+  constexpr std::chrono::milliseconds kTimeToStartThread{1};
   if (items.empty()) return;
-  if (!frees_on_another_thread(wait)) return free_here(context, items);
+  if (!any_hooks() && !wait.limited()) return free_here(context, items);
 
   ++context.frees_in_flight;
   try {
@@ -104,6 +103,9 @@ void free_all(Context& context, Disposables& items, Wait& wait) {
     return free_here(context, items);
   }
   items = {};
+  // Otherwise a wait whose time is up, as in a poll, could never succeed on an idle device.
+  if (Wait(kTimeToStartThread).until(&context, [&] { return context.frees_in_flight == 0; }))
+    return;
   await_frees(context, wait);
 }
 

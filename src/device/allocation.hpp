@@ -66,7 +66,6 @@ void free_here(Context& context, Disposables& items) noexcept;
 /// The same for a wait. The driver waits for unrelated kernels here, so where there are
 /// hooks or a deadline another thread makes the calls. That thread goes on after a timeout.
 void free_all(Context& context, Disposables& items, Wait& wait);
-bool frees_on_another_thread(const Wait& wait);
 /// Waits for such threads. While one is in the driver, other calls can block behind it.
 void await_frees(Context& context, Wait& wait);
 

@@ -3,6 +3,7 @@
 
 #include <rill/backend.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -27,6 +28,13 @@ class ReleaseQueue;
 class StreamSet;
 class Relaxed;
 class Watchlist;
+
+/// What a context frees in order to wait for the device. See device_wait.hpp.
+struct Spares {
+  std::atomic<void*> byte{nullptr};
+  std::array<std::atomic<void*>, 64> modules{};
+  std::atomic<unsigned> abandoned_waits{0}, restocking_threads{0};
+};
 
 /// Never destroyed, like the primary context behind it.
 class Context : public rill_context, public WaitScope {
@@ -116,7 +124,6 @@ class Context : public rill_context, public WaitScope {
 
   /// Whether rill has to keep its frees from holding other calls up. See device_wait.hpp.
   bool frees_hold_up = false;  // constant once the context is open
-  std::atomic<void*> spare_byte{nullptr}, spare_module{nullptr};
 
   /// What was dropped where it could not be released: under a lock, or on a driver's thread.
   const std::unique_ptr<ReleaseQueue> deferred;
@@ -127,6 +134,7 @@ class Context : public rill_context, public WaitScope {
   const std::unique_ptr<DisposalQueue> modules;
   const std::unique_ptr<CaptureRegistry> captures;
   const std::unique_ptr<StreamSet> streams;
+  Spares spares;
 
   // What runs on host threads in a stream's order. The first fatal error closes both.
   base::CallGate host_functions, host_copies;

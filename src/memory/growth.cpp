@@ -64,7 +64,7 @@ bool free_waste(Arena& arena, const Fit& fit, size_t waste, bool spares_wanted,
   const std::chrono::microseconds patience = is_much           ? long_patience(context, 10ms)
                                              : is_worth_a_wait ? 10ms
                                                                : kMarkerTime;
-  if (!prepare_to_free(context, arena.kind, waste, patience)) return false;
+  if (!prepare_to_free(context, arena.kind, patience)) return false;
   Disposables slabs;
   for (Arena& other : pool.arenas())
     if (other.kind == arena.kind) other.take_waste(slabs, fit, spares_wanted, capacity);

@@ -33,29 +33,18 @@ bool with_long_patience(Context& context, Frees frees) {
   }
 }
 
-/// Waits for the device in order to get `bytes` back. Where that wait could not be given up
-/// harmlessly, the pool rather does without them, unless they are very many.
-bool try_wait_for_device(Context& context, rill_memory_kind kind, size_t bytes, Wait& wait) {
-  if (lacks_spare_module(context)) await_frees(context, wait);  // another thread may have it
-  if (lacks_spare_module(context) && bytes <= 16 * context.pool->idle_allowance(kind)) return false;
-  return wait_for_device(context, wait);
-}
-
-bool device_becomes_idle(Context& context, rill_memory_kind kind, size_t bytes) {
-  return with_long_patience(
-      context, [&](Wait& wait) { return try_wait_for_device(context, kind, bytes, wait); });
+bool device_becomes_idle(Context& context) {
+  return with_long_patience(context, [&](Wait& wait) { return wait_for_device(context, wait); });
 }
 
 }  // namespace
 
-bool prepare_to_free(Context& context, rill_memory_kind kind, size_t bytes,
-                     std::chrono::microseconds patience) {
+bool prepare_to_free(Context& context, rill_memory_kind kind, std::chrono::microseconds patience) {
   if (!becomes_idle(context, patience)) return false;
   reuse_dropped_if_idle(context, kind, std::max(patience, kMarkerTime));
   if (context.pool->has_overdue_free) return false;
   // Only device memory can be freed without holding other calls up.
-  return kind == RILL_MEMORY_DEVICE || !context.frees_hold_up ||
-         device_becomes_idle(context, kind, bytes);
+  return kind == RILL_MEMORY_DEVICE || !context.frees_hold_up || device_becomes_idle(context);
 }
 
 bool try_free_all(Context& context, Disposables& items) {
@@ -90,7 +79,7 @@ bool reuse_dropped_if_idle(Context& context, rill_memory_kind kind,
   const uint64_t latest = drops.add_peers(peers);
   Wait briefly(patience);
   if (latest == 0 || !becomes_idle(context, patience) || !passes(context, peers, briefly) ||
-      !device_becomes_idle(context, kind, drops.bytes()))
+      !device_becomes_idle(context))
     return false;
   drops.release(latest);
   return true;
@@ -98,7 +87,7 @@ bool reuse_dropped_if_idle(Context& context, rill_memory_kind kind,
 
 bool free_unused_if_idle(Context& context, rill_memory_kind kind,
                          std::chrono::microseconds patience) {
-  if (!prepare_to_free(context, kind, 0, patience)) return false;
+  if (!prepare_to_free(context, kind, patience)) return false;
   Disposables slabs;
   for (Arena& arena : context.pool->arenas())
     if (size_t all = SIZE_MAX; arena.kind == kind && !arena.is_for_staging())
@@ -142,8 +131,7 @@ void free_surplus_if_idle(Context& context, const Wait& ended) {
     Wait wait = ended.at_most(kLongPatience);
     Fence peers;
     const uint64_t latest = has_many_drops ? drops.add_peers(peers) : 0;
-    if (latest != 0 && peers.passed() && !peers.unobservable &&
-        try_wait_for_device(context, RILL_MEMORY_DEVICE, drops.bytes(), wait))
+    if (latest != 0 && peers.passed() && !peers.unobservable && wait_for_device(context, wait))
       drops.release(latest);
     Disposables slabs;
     pool.take_surplus(slabs, RILL_MEMORY_DEVICE, 0);

@@ -21,9 +21,8 @@ bool becomes_idle(Context& context, std::chrono::microseconds patience);
 std::chrono::microseconds long_patience(Context& context, std::chrono::microseconds otherwise);
 
 /// Waits as `becomes_idle` does, and takes back the context's destroyed buffers. Returns whether
-/// about `bytes` of that kind can be freed now without holding the program up.
-bool prepare_to_free(Context& context, rill_memory_kind kind, size_t bytes,
-                     std::chrono::microseconds patience);
+/// memory of that kind can be freed now without holding the program up.
+bool prepare_to_free(Context& context, rill_memory_kind kind, std::chrono::microseconds patience);
 /// For after `prepare_to_free`, or `becomes_idle` for modules. False if another thread is still
 /// freeing the items.
 bool try_free_all(Context& context, Disposables& items);

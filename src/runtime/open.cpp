@@ -36,8 +36,7 @@ Context::Context(Backend& backend, const rill_device_info& device, void* native)
       streams(make_stream_set(*this, trace::observe, kCaptureCalls)) {
   // With the pool off, a tool is to see plain frees. Under compute-sanitizer an unload would also
   // invalidate captures.
-  frees_hold_up = backend.driver().empty_module && pool->enabled;
-  load_spare_module(*this);
+  frees_hold_up = pool->enabled && load_first_spare_modules(*this);
 }
 
 Context::~Context() = default;

@@ -181,7 +181,7 @@ TEST_CASE("memory is flat over ten million launches that never repeat", "[device
   SKIP_IF(true, "a sanitizer's heap is not the one that mallinfo2 counts");
 #endif
   for (const Words& environment : {kAlways, Words{}}) {
-    const test::Outcome batched = run_batched("launches_that_never_repeat", environment);
+    const test::Outcome batched = run_batched("launches_that_never_repeat", environment, 300);
     INFO(batched.err);
     CHECK(batched.out == "the heap is flat: 1\n");
   }

@@ -17,21 +17,21 @@ std::string dropin() {
   return std::filesystem::path(part("../../lib/librill_cuda_dropin.so.0")).lexically_normal();
 }
 
-test::Outcome run(const Words& command, const Words& environment) {
+test::Outcome run(const Words& command, const Words& environment, int seconds) {
   const Words driver = is_simulated() ? Words{"LD_LIBRARY_PATH=" + part("simulated")} : Words{};
   const auto first_setting = std::ranges::find_if(
       environment, [](const std::string& word) { return !word.starts_with("--"); });
   Words all = environment;
   all.insert(all.begin() + (first_setting - environment.begin()), driver.begin(), driver.end());
-  return test::run(command, all);
+  return test::run(command, all, seconds);
 }
 
 test::Outcome run_bare(const std::string& subject, const Words& environment) {
   return run({part("subject"), subject}, environment);
 }
 
-test::Outcome run_batched(const std::string& subject, const Words& environment) {
-  return run({rill_run(), "--report", part("subject"), subject}, environment);
+test::Outcome run_batched(const std::string& subject, const Words& environment, int seconds) {
+  return run({rill_run(), "--report", part("subject"), subject}, environment, seconds);
 }
 
 long figure(const test::Outcome& outcome, const std::string& label) {

@@ -28,10 +28,11 @@ std::string part(const std::string& name);
 std::string rill_run();
 std::string dropin();
 
-test::Outcome run(const Words& command, const Words& environment = {});
+test::Outcome run(const Words& command, const Words& environment = {}, int seconds = 60);
 test::Outcome run_bare(const std::string& subject, const Words& environment = {});
 /// With a report on standard error.
-test::Outcome run_batched(const std::string& subject, const Words& environment = {});
+test::Outcome run_batched(const std::string& subject, const Words& environment = {},
+                          int seconds = 60);
 
 /// The number that stands before `label` in a report, or -1.
 long figure(const test::Outcome& outcome, const std::string& label);

@@ -5,7 +5,6 @@
 #include "support/catch.hpp"
 #include "support/raw.hpp"
 #include "support/regridding.hpp"
-#include "support/waiting_kernel.hpp"
 
 using namespace test;
 using rill::Buffer;
@@ -149,14 +148,6 @@ TEST_CASE("a small request does not wait for a busy stream so as to reuse destro
   const rill::InterruptScope clock{[&] { return ++milliseconds < 0; }};
   const Buffer<char> small{stream, 8};
   CHECK(milliseconds <= 10);
-}
-
-TEST_CASE("the pool's frees do not hang behind a raw kernel that waits for the host",
-          "[own-queues]") {
-  SKIP_IF(on("hip") && driver_is("5.2"), "every wait for the device holds launches up there");
-  const auto meanwhile = static_cast<Meanwhile>(GENERATE(range(0, 5)));
-  CAPTURE(meanwhile);
-  CHECK(gets_past_waiting_kernel(device(), meanwhile));
 }
 
 TEST_CASE("an allocation returns while a raw kernel waits for the host", "[own-queues]") {

@@ -164,11 +164,11 @@ TEST_CASE("large kept objects do not linger, even on streams that get no more wo
   std::vector<rill::Stream> streams;
   while (streams.size() < 40) streams.emplace_back(device());
   const auto token = std::make_shared<int>();
-  const Cell progress;
   const bool in_turn = GENERATE(false, true);
   long most_held = 0;
   for (int step = 1; step <= 40; ++step) {
     const rill::StreamRef stream = streams[in_turn ? step - 1 : 0];
+    const Cell progress;
     stream.keep_alive(std::pair(token, std::vector<char>(32 << 20, 1)));  // takes over 1 ms
     set(stream, progress.address(), step);
     REQUIRE(eventually([&] { return progress.get() == step; }));

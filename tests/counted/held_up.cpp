@@ -9,6 +9,7 @@ using namespace test;
 namespace {
 
 std::mutex driver_lock;
+std::atomic<int> loads;
 
 template <auto kFunction>
 constexpr auto locked = [](auto... arguments) {
@@ -35,17 +36,14 @@ rill_backend holding_table(const char* name) {
 rill::Context open_like_cuda() {
   static auto& unused = *new std::vector<void*>;  // the host's only free waits, so these stay
   rill_backend table = holding_table("like_cuda");
-  table.load = [](void* user, rill_driver_info* info) {
-    host_table().load(user, info);
-    info->empty_module = "";
-  };
   table.deallocate_unused = [](void*, void* pointer) {
     const std::lock_guard lock(driver_lock);
     unused.push_back(pointer);
     return 0;
   };
-  table.module_load = [](void* context, const void*, size_t, void** module) {
+  table.load_empty_module = [](void* context, void** module) {
     const std::lock_guard lock(driver_lock);
+    ++loads;
     *module = context;
     return wait_for_device(context);
   };
@@ -54,18 +52,31 @@ rill::Context open_like_cuda() {
   return rill::Context::open(table.name);
 }
 
+rill::Context like_cuda() {
+  static const rill::Context context = open_like_cuda();
+  return context;
+}
+
 }  // namespace
 
-TEST_CASE("a wait that rill gives up leaves no free that holds the program up") {
-  static const rill::Context context = open_like_cuda();
-  const auto meanwhile = static_cast<Meanwhile>(GENERATE(range(0, 5)));
+TEST_CASE("neither a free nor a wait for the device holds the program up") {
+  const auto meanwhile = static_cast<Meanwhile>(GENERATE(range(0, kMeanwhiles)));
   CAPTURE(meanwhile);
-  CHECK(gets_past_waiting_kernel(context, meanwhile));
+  CHECK(gets_past_waiting_kernel(like_cuda(), meanwhile));
+}
+
+TEST_CASE("the stock of spare modules is refilled, with one load for each wait") {
+  const rill::Context context = like_cuda();
+  const int before = loads;
+  for (int i = 0; i < 1000; ++i) context.synchronize();
+  CHECK(std::abs(loads - before - 1000) <= 64);
 }
 
 TEST_CASE("control: a backend with only such a free is stuck behind a waiting kernel") {
-  const rill_backend table = holding_table("holding");
-  REQUIRE(rill_backend_register(&table) == RILL_OK);
-  CHECK_FALSE(gets_past_waiting_kernel(rill::Context::open(table.name),
-                                       Meanwhile::kContextWaitTimesOut, 500ms));
+  static const rill_backend table = holding_table("holding");
+  static const rill_status registered = rill_backend_register(&table);
+  REQUIRE(registered == RILL_OK);
+  const Meanwhile meanwhile =
+      GENERATE(Meanwhile::kContextWaitTimesOut, Meanwhile::kAnotherThreadWaitsForContext);
+  CHECK_FALSE(gets_past_waiting_kernel(rill::Context::open(table.name), meanwhile, 500ms));
 }

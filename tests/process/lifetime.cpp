@@ -7,7 +7,7 @@
 
 #include "support/catch.hpp"
 #include "support/child.hpp"
-#include "support/rig.hpp"
+#include "support/raw.hpp"
 
 using namespace test;
 
@@ -203,6 +203,19 @@ TEST_CASE("a device fault reaches every waiter and continuation", "[own-queues]"
   const Outcome outcome = run_case("child: fault", {"SOFT_HSA_TRAP_STATUS=" + status});
   INFO(outcome.out << outcome.err);
   CHECK(outcome.status == 0);
+}
+
+TEST_CASE("child: raw fault", "[.]") {
+  const ReportedErrors quiet;
+  const Raw raw;
+  raw.append(raw.stream(), nullptr, 1);
+  CHECK_FAILS(DEVICE_FAULT, device().synchronize());
+}
+
+TEST_CASE("a context wait reports the fault of a kernel on a stream that rill does not know") {
+  SKIP_IF(!on("cuda"),
+          "elsewhere the kernel runs on the host, where a bad address ends the process");
+  CHECK_CHILD("child: raw fault");
 }
 
 TEST_CASE("child: fault beside a running host kernel", "[.]") {

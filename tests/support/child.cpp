@@ -29,8 +29,9 @@ std::filesystem::path this_program() {
   return path;
 }
 
-Outcome run(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
-  std::vector<std::string> words{"timeout", "-s", "KILL", "60", "env"};
+Outcome run(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+            int seconds) {
+  std::vector<std::string> words{"timeout", "-s", "KILL", std::to_string(seconds), "env"};
   const bool is_tool = command[0].find('/') == std::string::npos;
   const auto is_setting = [](const std::string& word) { return !word.starts_with("--"); };
   const auto settings = std::ranges::find_if(environment, is_setting);

@@ -16,10 +16,10 @@ struct Outcome {
 std::filesystem::path this_program();
 
 /// `environment` has entries like "NAME=value", on top of this process's. The child is killed after
-/// a minute. A command with no directory is a tool of the system's. Any other runs on the HIP
+/// `seconds`. A command with no directory is a tool of the system's. Any other runs on the HIP
 /// runtime under test, and so through RILL_TEST_LOADER if that has its own C library.
 Outcome run(const std::vector<std::string>& command,
-            const std::vector<std::string>& environment = {});
+            const std::vector<std::string>& environment = {}, int seconds = 60);
 
 /// Runs one hidden test case of this program.
 Outcome run_case(const std::string& name, const std::vector<std::string>& environment = {});

@@ -54,7 +54,7 @@ rill::Context open() {
   rill_backend table = inner = table_of(test::device().info().backend);
   table.name = "counting";
   table.explain = explain;
-  table.deallocate_unused = nullptr;  // so that every free counts as `deallocate`
+  table.load_empty_module = nullptr;  // so that every free counts as `deallocate`
 #define WRAP(function) table.function = counted<&rill_backend::function, index_of(#function)>;
   EACH_FUNCTION(WRAP)
   rill::detail::check(rill_backend_register(&table));

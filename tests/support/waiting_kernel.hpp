@@ -1,6 +1,9 @@
 // A program whose raw kernel waits for the host, on a stream that rill does not know. Meanwhile the
-// program does something that makes rill want to free memory, and then launches and allocates.
+// program does something that makes rill want to free memory or wait, and then launches and
+// allocates.
 #pragma once
+
+#include <future>
 
 #include "support/raw.hpp"
 
@@ -12,7 +15,10 @@ enum class Meanwhile {
   kPinnedBufferIsOutgrown,
   kStreamWaitFindsMuchDropped,
   kContextWaitTimesOut,
+  kAnotherThreadWaitsForContext,
 };
+
+inline constexpr int kMeanwhiles = static_cast<int>(Meanwhile::kAnotherThreadWaitsForContext) + 1;
 
 /// Returns whether the program got as far as ending the kernel, in each of two rounds.
 inline bool gets_past_waiting_kernel(rill::Context context, Meanwhile meanwhile,
@@ -25,6 +31,7 @@ inline bool gets_past_waiting_kernel(rill::Context context, Meanwhile meanwhile,
   const rill::Stream stream{context};
   void* const unknown = raw.stream();
   context.trim(kPatience);
+  std::future<void> other_thread;
   const auto act = [&](size_t round) {
     const size_t bytes = kLarge << (2 * round);
     switch (meanwhile) {
@@ -42,9 +49,12 @@ inline bool gets_past_waiting_kernel(rill::Context context, Meanwhile meanwhile,
         Buffer<char>(context, context.info().memory / 128 + 2 * kLarge).data();
         stream.synchronize();
         break;
-      case Meanwhile::kContextWaitTimesOut:
-        if (round > 0) break;  // the spare module went with the first wait
-        status_of([&] { context.synchronize(20ms); });
+      case Meanwhile::kContextWaitTimesOut: status_of([&] { context.synchronize(20ms); }); break;
+      case Meanwhile::kAnotherThreadWaitsForContext:
+        // Nothing tells when that thread has reached the driver, so this one launches for a while.
+        other_thread = std::async(std::launch::async, [&] { context.synchronize(); });
+        for (int i = 0; i < 30 && other_thread.wait_for(1ms) != std::future_status::ready; ++i)
+          append(stream, cell, 0);
     }
   };
   for (size_t round = 0; round < std::size(gates); ++round) {
@@ -54,6 +64,7 @@ inline bool gets_past_waiting_kernel(rill::Context context, Meanwhile meanwhile,
     const Buffer<char> fresh{stream, kLarge / 2};
     gates[round].open();
     raw.synchronize(unknown);
+    if (other_thread.valid()) other_thread.get();
   }
   context.trim(kPatience);
   raw.destroy_stream(unknown);

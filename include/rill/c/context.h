@@ -141,8 +141,7 @@ RILL_API rill_status rill_context_can_access(rill_context* context, rill_context
 RILL_API rill_status rill_context_enable_access(rill_context* context, rill_context* peer);
 
 /** Waits for all the work so far on the device, raw work too, and then gives surplus memory back to
- * the driver. Unlike cudaDeviceSynchronize it invalidates no capture, because it waits by freeing a
- * byte of memory.
+ * the driver. Unlike cudaDeviceSynchronize it invalidates no capture.
  * @blocks Yes, as a wait. @threads Any. @capture Legal. */
 RILL_API rill_status rill_context_synchronize(rill_context* context, const rill_wait_options* wait);
 

@@ -168,6 +168,29 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return CUDA_SUCCESS;
 }
 
+// Linking gives back the text that it was given.
+CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* link) {
+  *link = reinterpret_cast<CUlinkState>(new std::string);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void* data, size_t bytes, const char*,
+                       unsigned, CUjit_option*, void**) {
+  reinterpret_cast<std::string*>(link)->append(static_cast<const char*>(data), bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkComplete(CUlinkState link, void** image, size_t* bytes) {
+  *image = reinterpret_cast<std::string*>(link)->data();
+  *bytes = reinterpret_cast<std::string*>(link)->size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLinkDestroy(CUlinkState link) {
+  delete reinterpret_cast<std::string*>(link);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
   SIM_ENTER();
   *count = reinterpret_cast<Code*>(module)->entries[0].kernel ? kKernels : 0;
