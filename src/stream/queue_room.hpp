@@ -2,6 +2,7 @@
 // driver blocks every allocation in the process, so rill waits for room itself.
 #pragma once
 
+#include "src/support/progress.hpp"
 #include "src/timeline/timeline.hpp"
 
 namespace rill::core {
@@ -14,7 +15,7 @@ class QueueRoom {
   uint64_t operations() const { return operations_.load(std::memory_order_relaxed); }
   /// Counts one more operation. False if the queue is full. May call `place_marker`.
   template <class PlaceMarker>
-  bool try_add(const Context& context, const Timeline& timeline, PlaceMarker place_marker) {
+  bool try_add(const Context& context, Timeline& timeline, PlaceMarker place_marker) {
     if (operations() >= next_count_ && !count(context, timeline, place_marker)) [[unlikely]]
       return false;
     operations_.store(operations() + 1, std::memory_order_relaxed);
@@ -25,9 +26,9 @@ class QueueRoom {
   // ---- Any thread
 
   /// Whether `try_add` may succeed now.
-  bool may_have_room(const Context& context, const Timeline& timeline) const {
+  bool may_have_room(const Context& context, Timeline& timeline) const {
     return context.operation_depth == 0 ||
-           marked_operations_ < timeline.finished_operations() + context.operation_depth ||
+           !fills_queue(marked_operations_, context.operation_depth, timeline) ||
            !timeline.has_markers();
   }
 
@@ -46,8 +47,16 @@ class QueueRoom {
   static constexpr uint64_t kMostOperationsPerMarker = 64;
   static constexpr uint64_t kLongestUncutBatch = 48;
 
+  /// Whether the stream's first `operations` fill the queue. The stream may be anywhere before its
+  /// oldest marker. After a batch that is a long stretch, and to count all of it would stop a
+  /// program for which the driver has room.
+  static bool fills_queue(uint64_t operations, uint64_t depth, Timeline& timeline) {
+    return operations >= timeline.finished_operations() + depth &&
+           operations + kOperationsPerMarker >= timeline.operations_at_oldest_marker() + depth;
+  }
+
   template <class PlaceMarker>
-  [[gnu::noinline]] bool count(const Context& context, const Timeline& timeline,
+  [[gnu::noinline]] bool count(const Context& context, Timeline& timeline,
                                PlaceMarker place_marker) {
     const uint64_t depth = context.operation_depth;
     if (depth == 0) {
@@ -55,11 +64,13 @@ class QueueRoom {
       return true;
     }
     const uint64_t finished = timeline.finished_operations();
-    const bool full = operations() - finished >= depth;
+    const bool full = fills_queue(operations(), depth, timeline);
     uint64_t known = std::max<uint64_t>(finished, marked_operations_);
     assert(known <= operations());
-    // A marker in the middle of a batch of held launches would cut the batch in two.
-    if (operations() - known < kMostOperationsPerMarker && !full && context.is_batch_open()) {
+    // A marker in the middle of a batch of held launches would cut the batch in two. But with
+    // progress hooks the count must not be too low, since none is served inside the driver.
+    if (operations() - known < kMostOperationsPerMarker && !full && context.is_batch_open() &&
+        !any_hooks()) {
       next_count_ = operations() + 1;
       return true;
     }

@@ -134,6 +134,11 @@ size_t Timeline::pending_markers() {
   return markers_.count_after(completed());
 }
 
+uint64_t Timeline::operations_at_oldest_marker() {
+  const base::Lock lock(mutex_);
+  return markers_.empty() ? 0 : markers_.at_or_after(markers_.oldest())->operations;
+}
+
 void Timeline::synchronize_on(const Record* finished) {
   if (!context_.ops.event_synchronize) return;
   const Relaxed relaxed(context_);

@@ -77,6 +77,8 @@ class Timeline : public Positions {
   /// UINT64_MAX if there is no marker.
   uint64_t oldest_marker() const { return oldest_marker_.load(std::memory_order_acquire); }
   size_t pending_markers();
+  /// 0 if there is no marker.
+  uint64_t operations_at_oldest_marker();
   /// How many markers rill has placed since the last `advance`.
   uint32_t unpolled_markers() const { return unpolled_.load(std::memory_order_relaxed); }
   /// The `operations` of the latest record that was seen to finish.

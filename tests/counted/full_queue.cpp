@@ -1,4 +1,6 @@
 // A driver whose queue fills, made of the host backend.
+#include <optional>
+
 #include "support/producer.hpp"
 #include "support/raw.hpp"
 
@@ -73,6 +75,28 @@ TEST_CASE("nothing blocks behind a thread that is stuck on a full queue") {
     CHECK(!gate.timed_out());
   }
   context.trim(kPatience);
+}
+
+// rill's markers keep out of a batch, so they do not tell how much of it has finished.
+TEST_CASE("launches that fit behind a gate still do in a batch, wherever the gate is in it") {
+  constexpr int kLaunches = kDepth - 20;
+  const rill::Context context = open_device(true);
+  const int before = GENERATE(range(0, 70, 7));
+  std::optional<rill::ProgressHook> hook;
+  if (GENERATE(false, true)) hook.emplace(context, [] {});
+  CAPTURE(before, hook.has_value());
+  const rill::Stream stream{context};
+  const Cell cell(0, context);
+  const Gate gate(context, 2s);
+  rill::Loop{stream, rill::LoopMode::graph}.run([&] {
+    for (int i = 0; i < before; ++i) set(stream, cell.address(), 0);
+    gate.hold(stream);
+    for (int i = 0; i < kLaunches; ++i) affine(stream, cell.address(), 1, 1);
+  });
+  gate.open();
+  stream.synchronize(kPatience);
+  CHECK(cell.get() == kLaunches);
+  CHECK(!gate.timed_out());
 }
 
 TEST_CASE("a call that waits for room serves the hooks, and can be interrupted") {
