@@ -101,6 +101,7 @@ add_library(rill
   memory/stream_blocks.cpp
   memory/stream_order.cpp
   memory/supply.cpp
+  runtime/exit.cpp
   runtime/open.cpp
   runtime/registry.cpp
   stream/event_pool.cpp

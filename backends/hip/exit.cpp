@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 constexpr auto kPatienceAtExit = 1s;
 constexpr int kHsaConditionEqual = 0;
 
-std::atomic<pid_t> process_with_executables{0};  // a forked child has no handlers' thread
+pid_t process_with_handlers = 0;  // a forked child has no handlers' thread
 
 // One thread runs all handlers, so a new one that is due at once comes after those that are due.
 void await_handlers() {
@@ -29,7 +29,7 @@ void await_handlers() {
     return false;  // do not run again
   };
   uint64_t signal = 0;
-  if (process_with_executables != getpid() || api.hsa_signal_create(0, 0, nullptr, &signal) != 0 ||
+  if (process_with_handlers != getpid() || api.hsa_signal_create(0, 0, nullptr, &signal) != 0 ||
       api.hsa_amd_signal_async_handler(signal, kHsaConditionEqual, 0, handler, nullptr) != 0)
     return;
   const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
@@ -40,10 +40,8 @@ void await_handlers() {
 }  // namespace
 
 void await_handlers_at_exit() {
-  if (api.handlers_outlive_exit && api.hsa_signal_create && api.hsa_amd_signal_async_handler)
-    std::atexit(await_handlers);
+  process_with_handlers = getpid();
+  if (api.hsa_signal_create && api.hsa_amd_signal_async_handler) std::atexit(await_handlers);
 }
-
-void note_executable() { process_with_executables = getpid(); }
 
 }  // namespace rill::backends::rocm

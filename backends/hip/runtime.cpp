@@ -86,7 +86,6 @@ struct Loaded {
     api.other_gpus_code_aborts = version < version_of(5, 7);
     api.wide_pitches_wrap = version < version_of(6, 0);
     api.failed_end_frees_graph = api.executables_unlisted_late = version >= version_of(6, 4);
-    api.handlers_outlive_exit = version >= version_of(6, 4);
     api.null_query_adds_marker = version >= version_of(6, 3);
     api.branches_crash = version >= version_of(6, 4) && version < version_of(7, 2);
     api.roots_start_early = version >= version_of(7, 2);

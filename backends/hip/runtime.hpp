@@ -261,7 +261,6 @@ struct Runtime {
   bool wide_pitches_wrap;           // to 5.7: a 2D copy keeps 32 bits of a pitch
   bool failed_end_frees_graph;      // from 6.4: and the streams of the capture go on reading it
   bool executables_unlisted_late;   // from 6.4: only after they are freed
-  bool handlers_outlive_exit;       // from 6.4: see exit.hpp
   bool branches_crash;              // 6.4 to 7.1: when streams share hardware queues
   bool roots_start_early;    // from 7.2: all but one, ahead of the launch stream's earlier work
   bool faults_are_returned;  // from 7.0: by every later call, under several codes

@@ -7,7 +7,6 @@
 #include <shared_mutex>
 
 #include "backends/hip/capture.hpp"
-#include "backends/hip/exit.hpp"
 #include "backends/hip/topology.hpp"
 #include "base/immortal.hpp"
 
@@ -190,7 +189,6 @@ int append_launch(Handle* graph, Handle* node, const rill_launch* launch) {
 }
 
 int instantiate(Handle graph, Handle* executable) {
-  note_executable();
   const auto make = [executable](Handle source) {
     const auto lock = lock_executables();
     return api.hipGraphInstantiate(executable, source, nullptr, nullptr, 0);

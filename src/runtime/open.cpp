@@ -5,6 +5,7 @@
 #include "src/device/device_wait.hpp"
 #include "src/loop/loop.hpp"
 #include "src/memory/pool.hpp"
+#include "src/runtime/exit.hpp"
 #include "src/support/process.hpp"
 #include "src/timeline/watchlist.hpp"
 #include "src/trace/trace.hpp"
@@ -57,6 +58,7 @@ Context& find_or_make(Backend& backend, int ordinal, bool& is_first) {
       backend.table.priority_range(native, &device.lowest_priority, &device.highest_priority));
   Context& context = backend.add_context([&] { return new Context(backend, device, native); });
   watch_process();  // opening a device starts more of the driver
+  if (context.has_quirk(RILL_QUIRK_DESTROY_WAITS)) await_destroyed_streams_at_exit(context);
   return context;
 }
 

@@ -124,6 +124,25 @@ TEST_CASE("a process can exit before HIP has cleaned up after a destroyed graph"
   CHECK_CHILD("child: exit right after a graph is destroyed");
 }
 
+TEST_CASE("child: exit right after a busy stream is destroyed", "[.]") {
+  static std::atomic<bool> has_finished{false};
+  // This runs after the driver's own teardown, and gives a late handler the time to crash.
+  std::atexit([] {
+    if (!has_finished) _exit(3);
+    std::this_thread::sleep_for(300ms);
+  });
+  const rill::Stream stream{device()};
+  REQUIRE(stream.native());
+  const Cell cell;
+  append(stream, cell, 7);
+  stream.call([] { has_finished = true; });
+}
+
+TEST_CASE("the exit waits for a destroyed stream, as hipStreamDestroy would have") {
+  SKIP_IF(!on("hip"), "only HIP crashes if rill's last marker finishes during its teardown");
+  CHECK_CHILD("child: exit right after a busy stream is destroyed", {"SOFT_HSA_DELAY_US=100000"});
+}
+
 TEST_CASE("child: fork", "[.]") {
   const auto round_trip = [] {
     const rill::Stream stream{device()};
