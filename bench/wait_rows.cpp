@@ -6,39 +6,27 @@
 namespace bench {
 namespace {
 
+enum class WaitFor { kStream, kDevice };
+
 /// `sample` is given one step: a kernel of that length, and a wait for it.
-template <class Measure>
+template <WaitFor kWhat = WaitFor::kStream, class Measure>
 void add_wait(const Target& target, Group group, uint64_t kernel_ns, Measure sample) {
   if (target.vendor)
     group.add("raw", [=, &target]() -> Sampler {
       return [=, &target, raw = std::make_shared<RawObjects>(*target.vendor, 1, 0)] {
-        return sample([&] { target.task(raw->streams[0], kernel_ns), raw->synchronize(); });
-      };
-    });
-  group.add("rill", [=, &target]() -> Sampler {
-    return [=, &target, streams = std::make_shared<Streams>(target.context, 1)] {
-      return sample([&] { target.task(streams->front(), kernel_ns), streams->synchronize(); });
-    };
-  });
-  register_group(std::move(group));
-}
-
-// The mean of many waits, since now and then one loads spare modules.
-void add_device_wait(const Target& target) {
-  Group group{"wait_device", "kernel_us:0", "raw", 21};
-  const auto sample = [](auto step) { return time_batches(1, 128, step, [] {}); };
-  if (target.vendor)
-    group.add("raw", [=, &target]() -> Sampler {
-      return [=, &target, raw = std::make_shared<RawObjects>(*target.vendor, 1, 0)] {
         return sample([&] {
-          target.task(raw->streams[0], 0);
-          check(target.vendor->device_synchronize());
+          target.task(raw->streams[0], kernel_ns);
+          kWhat == WaitFor::kStream ? raw->synchronize()
+                                    : check(target.vendor->device_synchronize());
         });
       };
     });
   group.add("rill", [=, &target]() -> Sampler {
     return [=, &target, streams = std::make_shared<Streams>(target.context, 1)] {
-      return sample([&] { target.task(streams->front(), 0), target.context.synchronize(); });
+      return sample([&] {
+        target.task(streams->front(), kernel_ns);
+        kWhat == WaitFor::kStream ? streams->synchronize() : target.context.synchronize();
+      });
     };
   });
   register_group(std::move(group));
@@ -48,7 +36,9 @@ void add_device_wait(const Target& target) {
 
 void add_wait_rows(const Target& target) {
   if (!target.has_kernels()) return;
-  add_device_wait(target);
+  // The mean of many waits, since now and then one loads spare modules.
+  add_wait<WaitFor::kDevice>(target, {"wait_device", "kernel_us:0", "raw", 21}, 0,
+                             [](auto step) { return time_batches(1, 128, step, [] {}); });
   add_wait(target, {"wait", "kernel_us:0", "raw", 21}, 0,
            [](auto step) { return time_batches(50, 1, step, [] {}); });
   for (const int kernel_us : {7000, 30'000})

@@ -6,9 +6,9 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdlib>
-#include <thread>
 
 #include "backends/hip/runtime.hpp"
+#include "base/poll.hpp"
 
 namespace rill::backends::rocm {
 namespace {
@@ -32,9 +32,7 @@ void await_handlers() {
   if (process_with_handlers != getpid() || api.hsa_signal_create(0, 0, nullptr, &signal) != 0 ||
       api.hsa_amd_signal_async_handler(signal, kHsaConditionEqual, 0, handler, nullptr) != 0)
     return;
-  const auto deadline = std::chrono::steady_clock::now() + kPatienceAtExit;
-  while (!has_run && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::sleep_for(100us);
+  base::poll_for(kPatienceAtExit, [] { return has_run.load(); });
 }
 
 }  // namespace

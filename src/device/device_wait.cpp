@@ -1,8 +1,8 @@
 #include "src/device/device_wait.hpp"
 
 #include <algorithm>
-#include <thread>
 
+#include "base/poll.hpp"
 #include "src/support/wait.hpp"
 
 namespace rill::core {
@@ -53,8 +53,7 @@ void restock(Context& context, unsigned abandoned_waits) noexcept {
 /// After this, no load begins on the caller's behalf.
 void abandon_wait(Spares& spares) {
   ++spares.abandoned_waits;
-  const Clock::time_point end = Clock::now() + kLongestLoad;
-  while (spares.restocking_threads > 0 && Clock::now() < end) std::this_thread::sleep_for(50us);
+  base::poll_for(kLongestLoad, [&] { return spares.restocking_threads == 0; });
 }
 
 /// One wait, which may outlast its caller on another thread.

@@ -20,7 +20,7 @@ thread_local unsigned host_function_depth = 0;
 
 struct ExitFunctions {
   base::Mutex mutex;
-  std::vector<void (*)()> list RILL_GUARDED_BY(mutex);
+  std::vector<std::function<void()>> list RILL_GUARDED_BY(mutex);
 };
 
 void on_exit() {
@@ -29,7 +29,7 @@ void on_exit() {
   base::Lock lock(functions.mutex);
   const auto list = std::move(functions.list);
   lock.unlock();
-  for (const auto function : list) function();
+  for (const auto& function : list) function();
   restrictions |= kExiting;
 }
 
@@ -66,10 +66,10 @@ void watch_process() {
   std::atexit(on_exit);
 }
 
-void before_exit(void (*function)()) {
+void before_exit(std::function<void()> function) {
   auto& functions = base::immortal<ExitFunctions>();
   const base::Lock lock(functions.mutex);
-  functions.list.push_back(function);
+  functions.list.push_back(std::move(function));
   watch_process();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 namespace rill::core {
 
@@ -36,7 +37,7 @@ inline bool may_call_driver() {
 /// reverse, so rill then stops before the driver does.
 void watch_process();
 /// Runs `function` once at exit, while the drivers still work.
-void before_exit(void (*function)());
+void before_exit(std::function<void()> function);
 
 /// Marks the thread as running a program's host function or host kernel.
 class HostFunctionScope {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/mutex.hpp"
+#include "base/poll.hpp"
 #include "base/settings.hpp"
 #include "src/support/sized.hpp"
 
@@ -85,14 +86,14 @@ bool Wait::pause(const WaitScope* scope, Clock::time_point start) {
   if (policy == RILL_WAIT_ADAPTIVE)
     policy = scope ? scope->wait_policy.load(std::memory_order_relaxed) : default_wait_policy();
   const Clock::duration waited = now - start;
-  Clock::duration nap = nap_after(waited);
+  Clock::duration nap = base::nap_after(waited);
   // The adaptive policy never yields: beside a busy thread, a yield loses a whole time slice.
   if (policy == RILL_WAIT_ADAPTIVE) {
     const bool is_for_host = scope && scope->runs_on_host;
     if (waited < (is_for_host ? 50us : expects_host_work_ ? 1ms : kLongWait))
       policy = RILL_WAIT_SPIN;
     else if (!is_for_host)
-      nap = nap_after(waited / 16);
+      nap = base::nap_after(waited / 16);
   }
   if (policy == RILL_WAIT_SPIN)
     base::cpu_relax();

@@ -91,11 +91,4 @@ class Wait {
   Clock::time_point next_interrupt_{};
 };
 
-/// How long to sleep after `waited`: the overshoot stays near 6%, and a long wait wakes only about
-/// a thousand times a second.
-inline Clock::duration nap_after(Clock::duration waited) {
-  using namespace std::chrono_literals;
-  return std::clamp<Clock::duration>(waited / 16, 10us, 1ms);
-}
-
 }  // namespace rill::core

@@ -1,6 +1,7 @@
 #include "src/work/background_poller.hpp"
 
 #include "base/immortal.hpp"
+#include "base/poll.hpp"
 
 namespace rill::core {
 
@@ -53,7 +54,7 @@ std::optional<std::chrono::microseconds> BackgroundPoller::step() {
   if (quiet < 50us) return 0us;
   // Like any long wait, it slows down when nothing has finished for a long time.
   return std::chrono::ceil<std::chrono::microseconds>(
-      quiet < 10ms ? std::min(nap_after(quiet), *pace) : nap_after(quiet));
+      quiet < 10ms ? std::min(base::nap_after(quiet), *pace) : base::nap_after(quiet));
 }
 
 }  // namespace rill::core
