@@ -1,5 +1,6 @@
 set(backends
   backends/cuda/cuda.cpp
+  backends/cuda/device_record.cpp
   backends/cuda/driver.cpp
   backends/cuda/empty_module.cpp
   backends/cuda/fill_kernel.cpp

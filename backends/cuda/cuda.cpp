@@ -2,6 +2,7 @@
 #include <new>
 
 #include "backends/backend.hpp"
+#include "backends/cuda/device_record.hpp"
 #include "backends/cuda/empty_module.hpp"
 #include "backends/cuda/kernels.hpp"
 #include "backends/cuda/memory.hpp"
@@ -285,6 +286,7 @@ constexpr rill_backend kTable{
         [](void* context, void* event, void* stream) {
           return on_stream(context, stream, api.cuEventRecord, event, stream);
         },
+    .record_device = record_device,
     .wait =
         [](void* context, void* stream, void* event) {
           return on_stream(context, stream, api.cuStreamWaitEvent, stream, event, 0);

@@ -1,4 +1,5 @@
 add_dropin(cuda
+  captures.cpp
   checking.cpp
   commands.cpp
   context.cpp

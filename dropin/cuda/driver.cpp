@@ -6,6 +6,7 @@ void Driver::offer(std::string_view export_name, void* function) {
 #define RILL_TAKE(name, suffix, ...) \
   if (export_name == #name suffix) (name) = reinterpret_cast<decltype(name)>(function);
   RILL_DROPIN_CUDA_CALLS(RILL_TAKE)
+  RILL_TAKE(cuCtxRecordEvent, "")
 #undef RILL_TAKE
 }
 

@@ -60,6 +60,7 @@ struct Driver {
 #define RILL_DECLARE(name, suffix, version, parameters) int(*name) parameters = nullptr;
   RILL_DROPIN_CUDA_CALLS(RILL_DECLARE)
 #undef RILL_DECLARE
+  int (*cuCtxRecordEvent)(Handle, Handle) = nullptr;  ///< null before CUDA 12.5
 
   /// Takes one of the driver's exports, if it is one of the above.
   void offer(std::string_view export_name, void* function);

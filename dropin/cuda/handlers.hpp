@@ -20,8 +20,11 @@ int revoking(const Call& call);
 int invalidating(const Call& call);
 int wait_for_event(const Call& call);
 int launch_graph(const Call& call);
+
+// captures.cpp
 int begin_capture(const Call& call);
 int end_capture(const Call& call);
+int unclassified(const Call& call);
 
 // waits.cpp: the host observes the device
 int blocking_copy(const Call& call);

@@ -5,10 +5,6 @@
 namespace rill::dropin::cuda {
 namespace {
 
-/// Each of these is a pause. A capture that began where the drop-in could not see it is not
-/// counted.
-std::atomic<int> open_captures{0};
-
 void revoke_all() {
   handlers::forget_function_calls();
   for (Context& context : all_contexts()) context.objects.revoke_all_forms();
@@ -68,32 +64,6 @@ int handlers::launch_graph(const Call& call) {
   });
   const Submitting submitting(nullptr);
   return call.forward();
-}
-
-int handlers::begin_capture(const Call& call) {
-  batch::Pause::begin();
-  const OrderedWith ordered{context_of(call, call.stream()), call.stream()};
-  send_everywhere(call, ordered);
-  const Submitting submitting(ordered.home);
-  const int error = call.forward();
-  if (error)
-    batch::Pause::end();
-  else
-    ++open_captures;
-  return error;
-}
-
-// Some errors end the capture and others do not, so the stream is asked.
-int handlers::end_capture(const Call& call) {
-  int before = 0, after = 0;
-  driver.cuStreamIsCapturing(call.stream(), &before);
-  const int error = call.forward();
-  driver.cuStreamIsCapturing(call.stream(), &after);
-  if (before == 0 || after != 0) return error;
-  int open = open_captures;
-  while (open > 0 && !open_captures.compare_exchange_weak(open, open - 1)) continue;
-  if (open > 0) batch::Pause::end();
-  return error;
 }
 
 }  // namespace rill::dropin::cuda

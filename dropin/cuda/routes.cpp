@@ -85,8 +85,8 @@ int handle(const Call& call) {
     case Role::kBlockingCopy: return blocking_copy(call);
     case Role::kOnAllStreams: return on_all_streams(call);
     case Role::kRevoking: return revoking(call);
-    case Role::kInvalidating:
-    case Role::kUnclassified: return invalidating(call);
+    case Role::kInvalidating: return invalidating(call);
+    case Role::kUnclassified: return unclassified(call);
     case Role::kLaunch: return launch(call);
     case Role::kLaunchWithAttributes: return launch_with_attributes(call);
     case Role::kFill8: return fill(call, 1);

@@ -259,6 +259,9 @@ typedef struct rill_backend {
   int (*event_destroy)(void* context, void* event);
   /** Puts the event behind the stream's work so far. */
   int (*record)(void* context, void* event, void* stream);
+  /** Optional, and needs `event_synchronize`. Creates an event behind all the device's work so far,
+   * on every stream. Leaves `event` NULL if that could invalidate a capture. */
+  int (*record_device)(void* context, void** event);
   /** Orders the stream after the event, which may be another device's. */
   int (*wait)(void* context, void* stream, void* event);
   /** Whether the event has finished. */

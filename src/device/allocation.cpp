@@ -112,8 +112,8 @@ void free_all(Context& context, Disposables& items, Wait& wait) {
 void await_frees(Context& context, Wait& wait) {
   if (!wait.until(&context, [&] { return context.frees_in_flight == 0; }))
     context.fail(RILL_ERROR_TIMEOUT,
-                 "after {:g} s the driver is still freeing memory, which waits for every kernel on "
-                 "the device, other libraries' too",
+                 "after {:g} s the driver is still waiting for every kernel on the device, other "
+                 "libraries' too",
                  wait.seconds());
 }
 

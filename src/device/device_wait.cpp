@@ -61,6 +61,10 @@ struct DeviceWait : Disposable {
   explicit DeviceWait(Context& context) : abandoned_waits(context.spares.abandoned_waits) {}
 
   void free(Context& context) noexcept override {
+    if (event) {
+      context.call_or_report<&rill_backend::event_synchronize>(event);
+      return context.call_or_report<&rill_backend::event_destroy>(event);
+    }
     const Clock::time_point start = Clock::now();
     if (module) unload_spare_module(context, module);
     for (Allocation& byte : bytes) byte.free(context);
@@ -73,6 +77,7 @@ struct DeviceWait : Disposable {
   }
 
   const unsigned abandoned_waits;  // when this wait began
+  void* event = nullptr;
   void* module = nullptr;
   Allocation bytes[2];
 };
@@ -96,6 +101,22 @@ bool try_allocate_bytes(Context& context, DeviceWait& pending, bool keeps_spare_
   return has_byte || spare.pointer || try_allocate_byte(context, byte, RILL_MEMORY_PINNED);
 }
 
+bool try_record_device(Context& context, DeviceWait& pending) {
+  if (!context.ops.record_device) return false;
+  const Relaxed relaxed(context);
+  context.call<&rill_backend::record_device>(&pending.event);
+  return pending.event != nullptr;
+}
+
+/// Gives the wait the best thing to wait by. False if there is none.
+bool prepare(Context& context, DeviceWait& pending, bool keeps_spare_byte) {
+  const bool has_byte_to_free = !keeps_spare_byte && context.spares.byte;
+  if (!has_byte_to_free && try_record_device(context, pending)) return true;
+  if (context.frees_hold_up) pending.module = take_spare_module(context);
+  return pending.module ||
+         try_allocate_bytes(context, pending, keeps_spare_byte && !context.frees_hold_up);
+}
+
 }  // namespace
 
 bool load_first_spare_modules(Context& context) noexcept {
@@ -109,10 +130,7 @@ bool load_first_spare_modules(Context& context) noexcept {
 bool wait_for_device(Context& context, Wait& wait, bool keeps_spare_byte) {
   context.check_usable();
   auto pending = std::make_unique<DeviceWait>(context);
-  if (context.frees_hold_up) pending->module = take_spare_module(context);
-  if (!pending->module &&
-      !try_allocate_bytes(context, *pending, keeps_spare_byte && !context.frees_hold_up))
-    return false;
+  if (!prepare(context, *pending, keeps_spare_byte)) return false;
 
   Disposables items;
   items.push_back(*pending.release());

@@ -1,5 +1,6 @@
 // Waiting for all the work on a device, also on streams that rill cannot reach. The vendor's device
-// synchronize would invalidate other code's captures, so rill frees a byte of memory instead.
+// synchronize would invalidate other code's captures. So rill waits for an event behind all that
+// work where the backend can record one safely, and otherwise frees a byte of memory.
 //
 // While a free waits, CUDA holds up every launch and allocation, so a kernel that waits for a later
 // launch would never end. There rill unloads an empty module, which also waits for the device, and

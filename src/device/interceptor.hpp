@@ -32,7 +32,8 @@ class Interceptor {
     } else {
       Effect effect = Effect::kOnItsStreams;
       if (is_one_of<kFunction, &B::event_synchronize>()) effect = Effect::kEndsWait;
-      if (is_one_of<kFunction, &B::deallocate, &B::unpin>()) effect = Effect::kOnAllStreams;
+      if (is_one_of<kFunction, &B::deallocate, &B::unpin, &B::record_device>())
+        effect = Effect::kOnAllStreams;
       if (is_one_of<kFunction, &B::module_unload, &B::kernel_set_carveout>())
         effect = Effect::kChangesKernels;
       int code = before_call(effect, {as_handle(arguments)...});

@@ -41,6 +41,7 @@ void check_table(const rill_backend& table) {
   RILL_NEED_ALL(event_query, elapsed, copy, fill, call)
   RILL_NEED(launch)
   if (table.pin) RILL_NEED(unpin)
+  if (table.record_device) RILL_NEED(event_synchronize)
   if (table.ipc_export) {
     RILL_NEED(ipc_open)
     RILL_NEED(ipc_close)

@@ -17,8 +17,8 @@ include_directories(.. ${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${RILL_CUDA_HEADERS})
 link_libraries(rill_warnings Threads::Threads ${CMAKE_DL_LIBS})
 
-add_executable(batching_test behaviour_test.cpp checking_test.cpp engine_test.cpp harness.cpp loading_test.cpp
-  roles_test.cpp ../support/child.cpp ../../dropin/cuda/roles.cpp ${parts}/cuda_api.txt)
+add_executable(batching_test behaviour_test.cpp checking_test.cpp device_wait_test.cpp engine_test.cpp harness.cpp
+  loading_test.cpp roles_test.cpp ../support/child.cpp ../../dropin/cuda/roles.cpp ${parts}/cuda_api.txt)
 target_link_libraries(batching_test PRIVATE catch_main rill_batch)
 target_compile_options(batching_test PRIVATE -O0)
 add_dependencies(batching_test rill-run rill)
@@ -68,6 +68,10 @@ add_batching_part(subject PROGRAM subject/blocking.cpp subject/errors.cpp subjec
   subject/races.cpp subject/random_programs.cpp subject/routes.cpp)
 target_link_libraries(batching_subject PRIVATE batching_rig)
 target_link_options(batching_subject PRIVATE LINKER:-z,now,-z,relro)
+
+add_batching_part(device_waits PROGRAM programs/device_waits.cpp)
+target_link_libraries(batching_device_waits PRIVATE batching_rig rill::rill)
+target_link_options(batching_device_waits PRIVATE "LINKER:-rpath,$<TARGET_FILE_DIR:rill>")
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)

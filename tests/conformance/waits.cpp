@@ -130,7 +130,7 @@ TEST_CASE(
   CHECK_FAILS(TIMEOUT, device().synchronize(20ms));
   first = {};
   const rill::Error error = error_of([] { device().trim(20ms); });
-  CHECK(contains(error.what(), "still freeing"));
+  CHECK(contains(error.what(), "still waiting for every kernel"));
   second = {};
   may_open = true;
   device().trim(kPatience);

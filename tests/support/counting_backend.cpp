@@ -55,6 +55,7 @@ rill::Context open() {
   table.name = "counting";
   table.explain = explain;
   table.load_empty_module = nullptr;  // so that every free counts as `deallocate`
+  table.record_device = nullptr;      // and every event as `event_create`
 #define WRAP(function) table.function = counted<&rill_backend::function, index_of(#function)>;
   EACH_FUNCTION(WRAP)
   rill::detail::check(rill_backend_register(&table));

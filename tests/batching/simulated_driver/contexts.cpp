@@ -116,7 +116,7 @@ CUresult cuGetProcAddress_v2(const char* name, void** function, int, cuuint64_t 
     *function = reinterpret_cast<void*>(cuGetProcAddress_v2);
   if (std::strcmp(name, "cuNotExported") == 0) *function = reinterpret_cast<void*>(current);
   // librill asks for all that it could use.
-  if (!*function && !is_per_thread && std::getenv("RILL_CHECK")) {
+  if (!*function && !is_per_thread && (std::getenv("RILL_CHECK") || setting("SIM_LIBRILL", 0))) {
     void* const self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     for (const std::string& symbol :
          {name + std::string("_v2"), std::string(name), std::string("cuNotSimulated")})

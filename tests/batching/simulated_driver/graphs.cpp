@@ -217,7 +217,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
   const auto run = [chain] {
     return std::ranges::all_of(chain, [](const Work& w) { return w(); });
   };
-  submit(lock, stream, run, Ticket(executable->last_launch));
+  submit(lock, stream, run, {executable->last_launch});
   executable->last_launch = stream->last;
   return CUDA_SUCCESS;
 }

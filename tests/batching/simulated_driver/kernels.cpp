@@ -159,11 +159,17 @@ CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* file, CUjit_optio
   return CUDA_SUCCESS;
 }
 
+size_t sim_empty_modules_loaded() {
+  const Lock lock(state().mutex);
+  return state().empty_modules_loaded;
+}
+
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   static Code empty;
   if (std::strstr(static_cast<const char*>(image), ".entry")) return CUDA_ERROR_NOT_SUPPORTED;
   SIM_ENTER();
   synchronize_alone(lock, current());
+  ++state().empty_modules_loaded;
   *module = reinterpret_cast<CUmodule>(&empty);
   return CUDA_SUCCESS;
 }

@@ -85,7 +85,7 @@ struct CUctx_st {
 
 struct CUevent_st {
   CUcontext context;
-  sim::Ticket ticket;
+  std::vector<sim::Ticket> tickets;
 };
 
 /// Also a CUkernel, for a library's. Its CUfunction is then the next one in memory.
@@ -125,6 +125,7 @@ struct State {
   std::map<CUdeviceptr, CUdeviceptr> pinned;  // the end of each allocation
   uint64_t allocations_made = 0;
   size_t allocated_bytes = 0;
+  size_t empty_modules_loaded = 0;
   std::set<CUevent> events;
   std::map<CUgraphExec, CUcontext> executables;
   std::set<CUgraph> graphs;
@@ -151,7 +152,7 @@ CUresult check_captures();
 CUstream resolve(CUstream handle, bool per_thread = false);
 CUstream new_stream(CUcontext context, bool is_blocking);
 /// Waits for room in the queue.
-CUresult submit(Lock& lock, CUstream stream, Work work, const Ticket& also_after = nullptr);
+CUresult submit(Lock& lock, CUstream stream, Work work, std::vector<Ticket> also_after = {});
 bool has_finished(CUstream stream);
 void synchronize(Lock& lock, CUcontext context);
 /// The same, but no other thread can submit meanwhile.

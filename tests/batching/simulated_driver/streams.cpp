@@ -92,7 +92,7 @@ CUstream resolve(CUstream handle, bool per_thread) {
   return own;
 }
 
-CUresult submit(Lock& lock, CUstream stream, Work work, const Ticket& also_after) {
+CUresult submit(Lock& lock, CUstream stream, Work work, std::vector<Ticket> also_after) {
   static const bool has_one_queue = setting("CUDA_DEVICE_MAX_CONNECTIONS", 8) == 1;
   CUctx_st& context = *stream->context;
   const bool takes_room = work != nullptr;
@@ -101,7 +101,8 @@ CUresult submit(Lock& lock, CUstream stream, Work work, const Ticket& also_after
     return context.blocking_calls == 0 && (!takes_room || stream->queue.size() < kQueueDepth);
   });
   --context.submitting;
-  Operation operation{std::make_shared<Progress>(), {also_after}, nullptr, std::move(work)};
+  Operation operation{std::make_shared<Progress>(), std::move(also_after), nullptr,
+                      std::move(work)};
   for (CUstream other : context.streams)
     if (other->is_blocking && stream->is_blocking &&
         (other == context.null_stream || stream == context.null_stream) && !is_done(other->last))
@@ -208,7 +209,7 @@ CUresult cuStreamSynchronize(CUstream handle) {
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
   SIM_ENTER_STREAM(handle);
-  return submit(lock, stream, nullptr, Ticket(event->ticket));
+  return submit(lock, stream, nullptr, event->tickets);
 }
 
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
@@ -239,20 +240,37 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
   if (!state().events.contains(event)) misuse("a destroyed event is recorded");
   if (event->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
   submit(lock, stream, nullptr);
-  event->ticket = stream->last;
+  event->tickets = {stream->last};
   return CUDA_SUCCESS;
+}
+
+// Unlike the calls of `check_captures`, this invalidates a capture in any mode.
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  std::this_thread::yield();  // which gives a begin that nothing keeps out its chance
+  Lock lock(state().mutex);
+  if (const CUresult error = check(context)) return error;
+  CUresult result = CUDA_SUCCESS;
+  std::vector<Ticket> all;
+  for (CUstream stream : context->streams) {
+    all.push_back(stream->last);
+    if (!stream->capture) continue;
+    stream->is_invalidated = true;
+    result = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  }
+  event->tickets = all;
+  return result;
 }
 
 CUresult cuEventQuery(CUevent event) {
   const Lock lock(state().mutex);
   if (const CUresult error = check(event->context)) return error;
   if (const CUresult error = check_captures()) return error;
-  return is_done(event->ticket) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  return std::ranges::all_of(event->tickets, is_done) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   Lock lock(state().mutex);
-  state().changed.wait(lock, [ticket = event->ticket] { return is_done(ticket); });
+  state().changed.wait(lock, [all = event->tickets] { return std::ranges::all_of(all, is_done); });
   return check(event->context);
 }
 

@@ -212,13 +212,10 @@ SUBJECT(held_launch_is_refused) {
 
 SUBJECT(call_of_a_later_driver) {
   Rig rig;
-  using Later = CUresult(int, int, int, int, int, int, double, int, int, int, CUdeviceptr, Cell*);
   for (int round = 0; round < 2; ++round) {
     rig.warm_up(nullptr);
     rig.step(nullptr);
-    Cell seen = 0;
-    ok(simulated<Later>("cuLaterDriverCall")(0, 0, 0, 0, 0, 0, 5.0, 0, 0, 7, rig.b, &seen));
-    show("seen", seen);
+    show("seen", call_of_later_driver(rig.b));
   }
 }
 

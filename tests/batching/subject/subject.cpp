@@ -29,6 +29,13 @@ long setting(const char* name, long fallback) {
   return text ? std::atol(text) : fallback;
 }
 
+Cell call_of_later_driver(CUdeviceptr field) {
+  using Later = CUresult(int, int, int, int, int, int, double, int, int, int, CUdeviceptr, Cell*);
+  Cell seen = 0;
+  ok(simulated<Later>("cuLaterDriverCall")(0, 0, 0, 0, 0, 0, 5.0, 0, 0, 7, field, &seen));
+  return seen;
+}
+
 std::string module_file(int variant) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() /
          ("kernels" + std::to_string(variant) + ".ptx");

@@ -34,6 +34,9 @@ Function* simulated(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
 }
 
+/// Calls the simulated driver's entry point that the drop-in cannot know, and returns its result.
+Cell call_of_later_driver(CUdeviceptr field);
+
 /// The file of the kernels' module, in variant 0 or 1.
 std::string module_file(int variant);
 CUfunction load_function(const char* name, int variant = 0, CUmodule* module = nullptr);
