@@ -34,6 +34,7 @@ Outcome run(const std::vector<std::string>& command, const Setup& setup) {
       "LD_LIBRARY_PATH=" + library.substr(0, library.rfind('/')),
       "SOFT_HSA_GPUS=2",
       "SOFT_HSA_DELAY_US=50",
+      "SOFT_HSA_FINISH_HANDLERS=1",
       "GPU_MAX_HW_QUEUES=256",  // streams that share a queue would hide each other's races
       "ASAN_OPTIONS=detect_leaks=0:use_sigaltstack=0:verify_asan_link_order=0"};
   environment.insert(environment.end(), setup.environment.begin(), setup.environment.end());
