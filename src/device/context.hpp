@@ -135,6 +135,7 @@ class Context : public rill_context, public WaitScope {
   const std::unique_ptr<CaptureRegistry> captures;
   const std::unique_ptr<StreamSet> streams;
   Spares spares;
+  std::atomic<int> device_wait_error{0};  // the backend's code, until a wait returns it
 
   // What runs on host threads in a stream's order. The first fatal error closes both.
   base::CallGate host_functions, host_copies;

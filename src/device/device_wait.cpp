@@ -56,15 +56,20 @@ void abandon_wait(Spares& spares) {
   base::poll_for(kLongestLoad, [&] { return spares.restocking_threads == 0; });
 }
 
+/// Also destroys the event. The driver may give an error only once, so that is kept for a caller.
+void await_event(Context& context, void* event) noexcept {
+  if (context.dead()) return;
+  if (const int code = context.invoke<&rill_backend::event_synchronize>(event))
+    context.device_wait_error = code;
+  context.call_or_report<&rill_backend::event_destroy>(event);
+}
+
 /// One wait, which may outlast its caller on another thread.
 struct DeviceWait : Disposable {
   explicit DeviceWait(Context& context) : abandoned_waits(context.spares.abandoned_waits) {}
 
   void free(Context& context) noexcept override {
-    if (event) {
-      context.call_or_report<&rill_backend::event_synchronize>(event);
-      return context.call_or_report<&rill_backend::event_destroy>(event);
-    }
+    if (event) return await_event(context, event);
     const Clock::time_point start = Clock::now();
     if (module) unload_spare_module(context, module);
     for (Allocation& byte : bytes) byte.free(context);
@@ -140,6 +145,7 @@ bool wait_for_device(Context& context, Wait& wait, bool keeps_spare_byte) {
     abandon_wait(context.spares);
     throw;
   }
+  context.check(context.device_wait_error.exchange(0));
   if (context.frees_hold_up) {
     // Unlike a wait, an unload need not report a fault, nor put out what kernels have printed.
     const Relaxed relaxed(context);

@@ -42,3 +42,7 @@ TEST_CASE("waits for the device load modules only while a capture may be open") 
   // The control: without the drop-in, a capture may always be open.
   CHECK(run_subject({}, "loads_around_captures", {}).out.starts_with("loads: 1\n"));
 }
+
+TEST_CASE("a wait for the device returns the error of a held launch, once") {
+  CHECK(under_dropin("held_launch_is_refused", kHeldForGood).out == "first: 701\nsecond: 0\n");
+}

@@ -86,3 +86,15 @@ SUBJECT(loads_after_a_call_of_a_later_driver) {
   call_of_later_driver(new_field());
   show_whether_waits_load_modules();
 }
+
+SUBJECT(held_launch_is_refused) {
+  const rill::Context gpu = rill::Context::open("cuda:0");
+  Rig rig;
+  gpu.synchronize();
+  simulated<void(const char*)>("sim_fail_next")("cuLaunchKernelEx");
+  rig.step(new_stream());
+  for (const char* turn : {"first", "second"}) {
+    const rill_status status = rill_context_synchronize(gpu.handle(), nullptr);
+    show(turn, status == RILL_OK ? 0 : rill_last_error()->vendor_code);
+  }
+}
