@@ -1,6 +1,6 @@
 #include "backends/host/pool.hpp"
 
-#include <condition_variable>
+#include <semaphore.h>
 
 #include "base/immortal.hpp"
 #include "base/mutex.hpp"
@@ -10,8 +10,12 @@ namespace rill::backends::cpu {
 namespace {
 
 struct Pool {
+  Pool() { sem_init(&posted, 0, 0); }
+
   base::Mutex mutex{base::Rank::backend_leaf};
-  std::condition_variable_any posted;
+  // Counts the queued tasks. A condition variable would not do: in glibc 2.27 to 2.40 its signal
+  // can get lost among several waiters (glibc's bug 25847), and a stream would then never run.
+  sem_t posted;
   base::List<Task, &Task::link> tasks[2] RILL_GUARDED_BY(mutex);  // urgent, then the rest
   unsigned limit RILL_GUARDED_BY(mutex) = 1;
   unsigned threads RILL_GUARDED_BY(mutex) = 0;
@@ -19,9 +23,9 @@ struct Pool {
   size_t queued RILL_GUARDED_BY(mutex) = 0;
 
   void work() {
-    base::Lock lock(mutex);
     for (;;) {
-      posted.wait(lock, [this]() RILL_REQUIRES(mutex) { return queued > 0; });
+      if (sem_wait(&posted) != 0) continue;  // a signal has interrupted it
+      base::Lock lock(mutex);
       Task* task = tasks[tasks[0].empty()].pop_front();
       --queued;
       ++busy;
@@ -64,7 +68,7 @@ void post(Task& task, bool urgent) {
     pool.tasks[!urgent].push_back(task);
     if (++pool.queued + pool.busy > pool.threads && pool.threads < pool.limit) pool.grow();
   }
-  pool.posted.notify_one();
+  sem_post(&pool.posted);
 }
 
 }  // namespace rill::backends::cpu

@@ -26,6 +26,11 @@ if(TARGET rill-bench)
   add_dependencies(process rill-bench)
 endif()
 
+rill_test_program(lost_signals helpers/lost_signals.cpp)
+set_target_properties(lost_signals PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME lost_signals COMMAND lost_signals)
+set_tests_properties(lost_signals PROPERTIES LABELS host ENVIRONMENT RILL_DEVICE=host)
+
 foreach(header event graph scratch)
   add_executable(only_${header} helpers/one_header.cpp)
   target_compile_definitions(only_${header} PRIVATE HEADER="rill/${header}.hpp")
