@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 ROW = re.compile(r"^\| (.+?) \| (.+?) \| [\d.]+ [^|]+ \| [\d.]+ [^|]+ \| ([\d.]+)x \|$", re.M)
-TITLE = "One NVIDIA H200, CUDA 13.0, no MPI. Each bar is the median of one to three runs."
+TITLE = "One NVIDIA H200, CUDA 13.0, no MPI. Each bar is the median of five pairs of runs."
 
 
 def label(code: str, conditions: str) -> str:
